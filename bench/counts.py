@@ -20,13 +20,13 @@ import numpy as np
 import gpuhc
 from bench.jobs import Data
 from bench.suites.gpu import TARGETS
-from gpuhc import job, opening, plan
-from gpuhc.backends import cuda_memory
-from gpuhc.backends.cpu import CpuDevice
-from gpuhc.backends.cuda import CudaDevice
+from gpuhc.devices.cpu.device import CpuDevice
+from gpuhc.devices.cuda import memory as cuda_memory
+from gpuhc.devices.cuda.device import CudaDevice
+from gpuhc.engine import build, loading, plan
 from gpuhc.kernels.walk import MERGES
-from gpuhc.progress import Progress
-from gpuhc.settings import SAFE_SHARE
+from gpuhc.support.progress import Progress
+from gpuhc.support.settings import SAFE_SHARE
 
 # An H100 SXM: its memory; bytes a second, in all and through one multiprocessor (64 a cycle); and
 # operations a second, in products by the width of a value and in plain float64 instructions.
@@ -169,9 +169,9 @@ def count(data: Data, method: str, metric: str, shrink: int) -> Counter[str]:
     points = data.load(data.n // shrink)
     tiles = workspace._replace(side=workspace.side // shrink, size=0)
     with (
-        mock.patch.object(opening, "open_device", return_value=device),
-        mock.patch.object(opening, "choose_workspace", return_value=tiles),
-        mock.patch.object(job, "choose_plan", full_plan),
+        mock.patch.object(loading, "open_device", return_value=device),
+        mock.patch.object(loading, "choose_workspace", return_value=tiles),
+        mock.patch.object(build, "choose_plan", full_plan),
     ):
         started = time.thread_time()
         gpuhc.linkage(points, method, metric, progress=False)

@@ -50,7 +50,7 @@ def ours(
     """`gpuhc.linkage`, with its own keywords as `options`."""
     work = partial(call, "gpuhc", "linkage", backend=backend, progress=False, **options)
     setup = condensed_distances if condensed else None
-    run = {"setup": setup, "imports": ["gpuhc.api"], "once_above": 5}
+    run = {"setup": setup, "imports": ["gpuhc.api.linkage"], "once_above": 5}
     return _linkage(label, work, data, method, metric, options.get("p"), **run)
 
 
@@ -118,10 +118,10 @@ def fastest_peer(data: Data, method: str, columns: int) -> Run:
 
 
 def _by_route(X: Any, method: str, metric: str, route: str) -> Any:
-    from gpuhc.job import build_linkage
-    from gpuhc.methods import find_method
-    from gpuhc.metrics import find_metric
-    from gpuhc.settings import Settings
+    from gpuhc.distances.methods import find_method
+    from gpuhc.distances.metrics import find_metric
+    from gpuhc.engine.build import build_linkage
+    from gpuhc.support.settings import Settings
 
     settings = Settings("cpu", progress=False, route=route)
     return build_linkage(X, find_method(method), find_metric(metric), None, settings)[0]
@@ -130,7 +130,7 @@ def _by_route(X: Any, method: str, metric: str, route: str) -> Any:
 def forced(data: Data, method: str, metric: str, route: str) -> Run:
     """gpuhc on a route that the plan may not have picked."""
     work = partial(_by_route, route=route)
-    return _linkage(route, work, data, method, metric, imports=["gpuhc.api"])
+    return _linkage(route, work, data, method, metric, imports=["gpuhc.api.linkage"])
 
 
 def _multiply_in_blocks(X: Any, rows: int = 1024) -> None:

@@ -66,7 +66,7 @@ def _watch_gpu() -> list[int]:
     """Return a list that gets the size of CuPy's pool as each call ends, before it is freed."""
     sizes: list[int] = []
     if "gpuhc" in sys.modules:
-        from gpuhc.backends.cuda_memory import GpuMemory
+        from gpuhc.devices.cuda.memory import GpuMemory
 
         def close(memory: GpuMemory, close: Any = GpuMemory.close) -> None:
             sizes.append(memory.library.get_default_memory_pool().total_bytes())

@@ -4,25 +4,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpuhc.analysis import cluster
-    from gpuhc.api import linkage, pdist
-    from gpuhc.comparison import compare
-    from gpuhc.estimator import AgglomerativeClustering as AgglomerativeClustering
-    from gpuhc.estimator import FeatureAgglomeration as FeatureAgglomeration
-    from gpuhc.result import Tree, load
-    from gpuhc.vector import linkage_vector
+    from gpuhc.api.cluster import cluster
+    from gpuhc.api.compare import compare
+    from gpuhc.api.estimators import AgglomerativeClustering as AgglomerativeClustering
+    from gpuhc.api.estimators import FeatureAgglomeration as FeatureAgglomeration
+    from gpuhc.api.fastcluster import linkage_vector
+    from gpuhc.api.linkage import linkage, pdist
+    from gpuhc.api.tree import Tree, load
 
 # Each name loads its module on first use, so that `linkage` never waits for pandas.
 _HOMES = {
-    "linkage": "api",
-    "pdist": "api",
-    "cluster": "analysis",
-    "compare": "comparison",
-    "load": "result",
-    "Tree": "result",
-    "linkage_vector": "vector",
-    "AgglomerativeClustering": "estimator",
-    "FeatureAgglomeration": "estimator",
+    "linkage": "api.linkage",
+    "pdist": "api.linkage",
+    "cluster": "api.cluster",
+    "compare": "api.compare",
+    "load": "api.tree",
+    "Tree": "api.tree",
+    "linkage_vector": "api.fastcluster",
+    "AgglomerativeClustering": "api.estimators",
+    "FeatureAgglomeration": "api.estimators",
 }
 # Without the estimators, so that `import *` does not need scikit-learn.
 __all__ = ["Tree", "cluster", "compare", "linkage", "linkage_vector", "load", "pdist"]

@@ -30,15 +30,15 @@ from scipy.cluster.hierarchy import (
     to_tree,
 )
 
-from gpuhc.api import linkage
-from gpuhc.kernels.jit import Array
-from gpuhc.metrics import find_metric
-from gpuhc.plots.scipy_dendrogram import dendrogram
-from gpuhc.scoring.leaf_order import reorder
-from gpuhc.settings import Settings
-from gpuhc.tree.cuts import cut_nodes, label_leaves
-from gpuhc.tree.shape import Shape
-from gpuhc.validation import as_numbers, warn_if_distances
+from gpuhc.api.linkage import linkage
+from gpuhc.distances.metrics import find_metric
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.settings import Settings
+from gpuhc.support.validation import as_numbers, warn_if_distances
+from gpuhc.tree.cuts.flat import cut_nodes, label_leaves
+from gpuhc.tree.leaf_order import reorder
+from gpuhc.tree.topology import Topology
+from gpuhc.views.figures.scipy_dendrogram import dendrogram
 
 __all__ = [
     "ClusterNode",
@@ -77,37 +77,37 @@ __all__ = [
 ]
 
 
-def single(y: Any) -> Array:
+def single(y: Any) -> HostArray:
     """Link clusters by their nearest members."""
     return linkage(y, "single")
 
 
-def complete(y: Any) -> Array:
+def complete(y: Any) -> HostArray:
     """Link clusters by their farthest members."""
     return linkage(y, "complete")
 
 
-def average(y: Any) -> Array:
+def average(y: Any) -> HostArray:
     """Link clusters by the mean distance between their members (UPGMA)."""
     return linkage(y, "average")
 
 
-def weighted(y: Any) -> Array:
+def weighted(y: Any) -> HostArray:
     """Link clusters by the mean of their two halves' distances (WPGMA)."""
     return linkage(y, "weighted")
 
 
-def centroid(y: Any) -> Array:
+def centroid(y: Any) -> HostArray:
     """Link clusters by the distance between their means (UPGMC)."""
     return linkage(y, "centroid")
 
 
-def median(y: Any) -> Array:
+def median(y: Any) -> HostArray:
     """Link clusters by the distance between the midpoints of their halves (WPGMC)."""
     return linkage(y, "median")
 
 
-def ward(y: Any) -> Array:
+def ward(y: Any) -> HostArray:
     """Link the clusters whose union adds least to the sum of squares."""
     return linkage(y, "ward")
 
@@ -120,14 +120,14 @@ def fclusterdata(
     depth: int = 2,
     method: str = "single",
     R: Any = None,
-) -> Array:
+) -> HostArray:
     """Cluster the rows of X and return `fcluster`'s labels for the tree."""
     if len(shape := tuple(np.shape(X))) != 2:
         raise TypeError(f"X must have a row for each observation, not shape {shape}.")
     return fcluster(linkage(X, method, metric), t, criterion, depth, R)
 
 
-def optimal_leaf_ordering(Z: Any, y: Any, metric: Any = "euclidean") -> Array:
+def optimal_leaf_ordering(Z: Any, y: Any, metric: Any = "euclidean") -> HostArray:
     """Return Z with its branches turned so that neighbouring leaves are as close as can be.
 
     `y` is the observations or their condensed distances. Unlike SciPy's, the order is optimal.
@@ -138,7 +138,7 @@ def optimal_leaf_ordering(Z: Any, y: Any, metric: Any = "euclidean") -> Array:
     return reorder(_checked(Z), data, distance, Settings())
 
 
-def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
+def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> HostArray:
     """Return a column of labels, from 0, for each number of clusters or each height.
 
     With neither, there is a column for every number from n down to 1. As in SciPy, a merge at
@@ -147,41 +147,41 @@ def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
     """
     if n_clusters is not None and height is not None:
         raise ValueError("Give either n_clusters or height, not both.")
-    shape = _by_height(Shape(_checked(Z)))
-    n = shape.n_leaves
+    topology = _by_height(Topology(_checked(Z)))
+    n = topology.n_leaves
     if height is not None:
         heights = np.ravel(height).astype(np.float64)
         if np.isnan(heights).any():
             raise ValueError("height must be a number, not NaN.")
-        counts = n - np.searchsorted(shape.levels[n:], heights)
+        counts = n - np.searchsorted(topology.levels[n:], heights)
     elif n_clusters is not None:
         counts = np.ravel(n_clusters)
         if not ((counts >= 1) & (counts <= n) & (counts % 1 == 0)).all():
             raise ValueError(f"n_clusters must be whole numbers from 1 to {n}, not {n_clusters}.")
     else:
-        return _every_cut(shape).T
+        return _every_cut(topology).T
     labels = np.empty((len(counts), n), np.int64)
     for column, k in zip(labels, counts, strict=True):
-        np.subtract(label_leaves(shape, cut_nodes(shape, int(k))), 1, out=column)
+        np.subtract(label_leaves(topology, cut_nodes(topology, int(k))), 1, out=column)
     return labels.T
 
 
-def _by_height(shape: Shape) -> Shape:
+def _by_height(topology: Topology) -> Topology:
     """The tree with its merges from low to high, which a valid matrix need not have."""
-    n = shape.n_leaves
-    if (np.diff(shape.levels[n:]) >= 0).all():
-        return shape
-    order = shape.levels[n:].argsort(kind="stable")
+    n = topology.n_leaves
+    if (np.diff(topology.levels[n:]) >= 0).all():
+        return topology
+    order = topology.levels[n:].argsort(kind="stable")
     nodes = np.concatenate([np.arange(n), n + order.argsort()])
-    return Shape(np.column_stack([nodes[shape.children[order]], shape.linkage[order, 2:]]))
+    return Topology(np.column_stack([nodes[topology.children[order]], topology.linkage[order, 2:]]))
 
 
-def _every_cut(shape: Shape) -> Array:
+def _every_cut(topology: Topology) -> HostArray:
     """Each row from the one before: a merge frees a label, and the later labels move down."""
-    n = shape.n_leaves
+    n = topology.n_leaves
     labels = np.empty((n, n), np.int64)
     labels[0] = np.arange(n)
-    pairs = np.sort(shape.first_leaves[shape.children]).tolist()
+    pairs = np.sort(topology.first_leaves[topology.children]).tolist()
     for before, after, (kept, gone) in zip(labels, labels[1:], pairs, strict=False):
         np.subtract(before, before > before[gone], out=after)
         after[before == before[gone]] = before[kept]
@@ -203,7 +203,7 @@ def is_isomorphic(T1: Any, T2: Any) -> bool:
     return len(heads) == len(np.unique(second)) and np.array_equal(second[heads][codes], second)
 
 
-def _checked(Z: Any) -> Array:
+def _checked(Z: Any) -> HostArray:
     Z = np.asarray(Z)
     is_valid_linkage(Z, throw=True, name="Z")
     return Z

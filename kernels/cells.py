@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.elementary import bits_of, from_bits
 from gpuhc.kernels.formulas import finish
-from gpuhc.kernels.jit import Array, Kernel, shared
+from gpuhc.kernels.jit import Kernel, shared
 from gpuhc.kernels.means import BY_SIZE, Means, linkage_distance, mean_distance
 
 
@@ -17,12 +18,12 @@ def make_measure(pair: Kernel) -> Kernel:
     @shared
     def measure(
         item: int,
-        points: Array,
+        points: DeviceArray,
         parameter: float,
         ending: int,
-        first: Array,
-        second: Array,
-        out: Array,
+        first: DeviceArray,
+        second: DeviceArray,
+        out: DeviceArray,
     ) -> None:
         out[item] = finish(ending, pair(points[first[item]], points[second[item]], parameter))
 
@@ -33,7 +34,12 @@ def make_measure(pair: Kernel) -> Kernel:
 def make_finish_product(kind: int, ending: int) -> Kernel:
     @shared
     def finish_product(
-        row: int, column: int, tile: Array, row_facts: Array, column_facts: Array, doubtful: float
+        row: int,
+        column: int,
+        tile: DeviceArray,
+        row_facts: DeviceArray,
+        column_facts: DeviceArray,
+        doubtful: float,
     ) -> None:
         """Turn a dot product into a distance, or into -1 where too much cancels."""
         norms = row_facts[0, row] + column_facts[0, column]
@@ -47,7 +53,13 @@ def make_finish_product(kind: int, ending: int) -> Kernel:
 
 @shared
 def mend_cell(
-    row: int, column: int, tile: Array, means: Means, rows: Array, columns: Array, ending: int
+    row: int,
+    column: int,
+    tile: DeviceArray,
+    means: Means,
+    rows: DeviceArray,
+    columns: DeviceArray,
+    ending: int,
 ) -> None:
     """Apart from `finish_product`, which would not vectorise with this in it."""
     if tile[row, column] < 0.0:
@@ -55,24 +67,31 @@ def mend_cell(
 
 
 @shared
-def clear_cell(row: int, column: int, tile: Array) -> None:
+def clear_cell(row: int, column: int, tile: DeviceArray) -> None:
     tile[row, column] = 0.0
 
 
 @shared
-def square_cell(row: int, column: int, tile: Array) -> None:
+def square_cell(row: int, column: int, tile: DeviceArray) -> None:
     tile[row, column] *= tile[row, column]
 
 
 @shared
-def weigh_cell(row: int, column: int, tile: Array, row_sizes: Array, column_sizes: Array) -> None:
+def weigh_cell(
+    row: int, column: int, tile: DeviceArray, row_sizes: DeviceArray, column_sizes: DeviceArray
+) -> None:
     value = tile[row, column]
     tile[row, column] = linkage_distance(BY_SIZE, value, row_sizes[row], column_sizes[column])
 
 
 @shared
 def flag_undefined(
-    row: int, column: int, tile: Array, rows: Array, columns: Array, flags: Array
+    row: int,
+    column: int,
+    tile: DeviceArray,
+    rows: DeviceArray,
+    columns: DeviceArray,
+    flags: DeviceArray,
 ) -> None:
     """A row is at distance 0 from itself, whatever the formula says."""
     if rows[row] == columns[column]:
@@ -82,12 +101,16 @@ def flag_undefined(
 
 
 @shared
-def store_cell(row: int, column: int, tile: Array, out: Array, top: int, left: int) -> None:
+def store_cell(
+    row: int, column: int, tile: DeviceArray, out: DeviceArray, top: int, left: int
+) -> None:
     out[np.uint64(top + row), np.uint64(left + column)] = tile[row, column]
 
 
 @shared
-def store_mirrored(row: int, column: int, tile: Array, out: Array, top: int, left: int) -> None:
+def store_mirrored(
+    row: int, column: int, tile: DeviceArray, out: DeviceArray, top: int, left: int
+) -> None:
     """Fill the lower triangle from the upper one, so that both hold the same bits."""
     if top + row >= left + column:
         value = tile[column, row] if top + row > left + column else math.inf
@@ -105,7 +128,7 @@ def condensed_start(count: int, row: int) -> int:
 
 @shared
 def store_condensed(
-    row: int, column: int, tile: Array, out: Array, count: int, top: int, left: int
+    row: int, column: int, tile: DeviceArray, out: DeviceArray, count: int, top: int, left: int
 ) -> None:
     if top + row < left + column:
         out[np.uint64(condensed_start(count, top + row) + left + column)] = tile[row, column]
@@ -114,8 +137,8 @@ def store_condensed(
 class Given(NamedTuple):
     """A precomputed matrix, read in place. Only the part above the diagonal is used."""
 
-    values: Array  # flat, float32 or float64
-    starts: Array  # (n,) values[starts[i] + j] is the distance from i to j > i
+    values: DeviceArray  # flat, float32 or float64
+    starts: DeviceArray  # (n,) values[starts[i] + j] is the distance from i to j > i
     scale: float
 
 
@@ -129,18 +152,20 @@ def given_distance(given: Given, a: int, b: int) -> float:
 
 @shared
 def read_cell(
-    row: int, column: int, tile: Array, given: Given, rows: Array, columns: Array
+    row: int, column: int, tile: DeviceArray, given: Given, rows: DeviceArray, columns: DeviceArray
 ) -> None:
     tile[row, column] = given_distance(given, rows[row], columns[column])
 
 
 @shared
-def read_pair(item: int, given: Given, first: Array, second: Array, out: Array) -> None:
+def read_pair(
+    item: int, given: Given, first: DeviceArray, second: DeviceArray, out: DeviceArray
+) -> None:
     out[item] = given_distance(given, first[item], second[item])
 
 
 @shared
-def inspect_given(row: int, given: Given, square: bool, extremes: Array) -> None:
+def inspect_given(row: int, given: Given, square: bool, extremes: DeviceArray) -> None:
     """Record a row's lowest value, its largest size and its diagonal. NaN is the largest of all."""
     start = given.starts[row]
     values = given.values[start + row + 1 : start + len(given.starts)]
@@ -156,7 +181,13 @@ def inspect_given(row: int, given: Given, square: bool, extremes: Array) -> None
 
 @shared
 def flag_skew(
-    row: int, column: int, square: Array, top: int, left: int, slack: float, flags: Array
+    row: int,
+    column: int,
+    square: DeviceArray,
+    top: int,
+    left: int,
+    slack: float,
+    flags: DeviceArray,
 ) -> None:
     a, b = np.uint64(top + row), np.uint64(left + column)
     if not abs(np.float64(square[a, b]) - np.float64(square[b, a])) <= slack:
@@ -167,12 +198,12 @@ def flag_skew(
 def fold_given_rows(
     group: int,
     given: Given,
-    members: Array,
-    starts: Array,
-    group_of: Array,
-    shares: Array,
+    members: DeviceArray,
+    starts: DeviceArray,
+    group_of: DeviceArray,
+    shares: DeviceArray,
     largest: bool,
-    out: Array,
+    out: DeviceArray,
 ) -> None:
     """Fold the rows of one group's members into out[group], reading the matrix in file order.
 
@@ -197,7 +228,9 @@ def fold_given_rows(
 
 
 @shared
-def fold_transpose(row: int, column: int, out: Array, top: int, left: int, largest: bool) -> None:
+def fold_transpose(
+    row: int, column: int, out: DeviceArray, top: int, left: int, largest: bool
+) -> None:
     a, b = np.uint64(top + row), np.uint64(left + column)
     if a == b:
         out[a, b] = math.inf

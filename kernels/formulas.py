@@ -6,12 +6,14 @@ A *pair* formula takes two whole rows and one parameter. Both are symmetric to t
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.elementary import LN2, bits_of, exp2, from_bits, log2
-from gpuhc.kernels.jit import Array, Kernel, shared
+from gpuhc.kernels.jit import Kernel, shared
 
 # What turns a step's total into the distance.
 AS_IS, ROOT, ARC = range(3)
@@ -71,7 +73,7 @@ def jensen_shannon_step(total: float, a: float, b: float) -> float:
 @cache
 def pair_from_step(step: Kernel) -> Kernel:
     @shared
-    def pair(a: Array, b: Array, _: float) -> float:
+    def pair(a: DeviceArray, b: DeviceArray, _: float) -> float:
         total = 0.0
         for column in range(len(a)):
             total = step(total, a[column], b[column])
@@ -86,7 +88,7 @@ def pair_from_step(step: Kernel) -> Kernel:
 @cache
 def pair_from_quotient(step: Kernel, tally_step: Kernel, combine: Kernel) -> Kernel:
     @shared
-    def pair(a: Array, b: Array, _: float) -> float:
+    def pair(a: DeviceArray, b: DeviceArray, _: float) -> float:
         total = tally = 0.0
         for column in range(len(a)):
             total = step(total, a[column], b[column])
@@ -186,7 +188,7 @@ def power_of_ratio(ratio: float, p: float) -> float:
 
 
 @shared
-def minkowski(a: Array, b: Array, p: float) -> float:
+def minkowski(a: DeviceArray, b: DeviceArray, p: float) -> float:
     """Powers are of gap / largest gap, so that no p overflows. Missing values are skipped."""
     top = present = 0
     for column in range(len(a)):
@@ -202,7 +204,7 @@ def minkowski(a: Array, b: Array, p: float) -> float:
 
 
 @shared
-def cosine_skipping_missing(a: Array, b: Array, centered: float) -> float:
+def cosine_skipping_missing(a: DeviceArray, b: DeviceArray, centered: float) -> float:
     """1 - cosine on the columns that both rows have; 1 - correlation if `centered` is 1."""
     first = 0
     while first < len(a) and math.isnan(a[first] - b[first]):
@@ -255,7 +257,7 @@ def on_bits(kind: int) -> Kernel:
     """A formula on rows packed into 64-bit words. Its parameter is the number of columns."""
 
     @shared
-    def pair(a: Array, b: Array, columns: float) -> float:
+    def pair(a: DeviceArray, b: DeviceArray, columns: float) -> float:
         both = differ = only_a = 0
         for word in range(len(a)):
             both += _popcount(a[word] & b[word])
@@ -281,3 +283,25 @@ def on_bits(kind: int) -> Kernel:
         return differ / columns
 
     return pair
+
+
+class Formula(NamedTuple):
+    pair: Kernel
+    # Where the distance folds column by column, tiles use this instead of `pair`.
+    step: Kernel | None = None
+    ending: int = AS_IS
+    parameter: float = 0.0
+    # Whether tiles must be checked: some pairs have no distance, or a row has one to itself.
+    partial: bool = False
+    # Two steps and the function that joins their totals, which tiles use instead of `pair`.
+    quotient: tuple[Kernel, Kernel, Kernel] | None = None
+
+    @property
+    def is_squared(self) -> bool:
+        """Whether it is an increasing function of the squared Euclidean distance."""
+        return self.step is squared_step
+
+    @property
+    def fits_boxes(self) -> bool:
+        """Whether the distance to a box bounds the distance to all that the box holds."""
+        return self.is_squared or self.step in (absolute_step, largest_step)

@@ -1,45 +1,22 @@
-"""Compile a function for the CPU, with a disk cache that cannot go stale."""
+"""Compile a function for the CPU."""
 
-import hashlib
-import os
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numba
 from numba.extending import register_jitable
 
-# A host or device array; the comment beside each use gives its shape.
-Array = Any
+from gpuhc.kernels.cache import KernelCache, fingerprint
+
 Kernel = Callable[..., Any]
 
 
-@cache
-def _digest(folder: str) -> str:
-    """Hash all that a kernel in `folder` may inline: its own folder and the shared formulas."""
-    folders = Path(folder).resolve(), Path(__file__).resolve().parent
-    files = sorted({file for folder in folders for file in folder.glob("*.py")})
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:10]
-
-
-def _identity(value: Any) -> str:
-    if not isinstance(value, FunctionType):
-        return repr(value)
-    folder = os.path.dirname(value.__code__.co_filename)
-    captured = [_identity(cell.cell_contents) for cell in value.__closure__ or ()]
-    return f"{_digest(folder)} {value.__module__} {value.__qualname__} {captured}"
-
-
 def name_for_cache(function: Kernel) -> Kernel:
-    """Give `function` a name that changes with the sources and with the values it captures.
+    """Give `function` a name that changes with its sources and with the values it captures.
 
-    Numba names a cache file after the function and checks only that function's own file, so an
-    edit to a helper elsewhere would otherwise leave old machine code in use.
+    Machine code is linked and cached by name, so two closures must never have the same one.
     """
-    key = hashlib.sha256(_identity(function).encode()).hexdigest()[:12]
-    function.__qualname__ = f"{function.__name__}_{key}"
+    function.__qualname__ = f"{function.__name__}_{fingerprint(function)}"
     return function
 
 
@@ -56,11 +33,9 @@ def jit(function: Kernel, *, reorder_sums: bool = False, **options: Any) -> Kern
     """
     fastmath = {"contract", "reassoc"} if reorder_sums else {"contract"}
     options.update(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True)
-    name_for_cache(function)
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No folder is writable, as in a read-only container.
-        return numba.njit(**options)(function)
+    dispatcher = numba.njit(**options)(name_for_cache(function))
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
 
 
 def lean_jit(function: Kernel, *, reorder_sums: bool = False) -> Kernel:

@@ -9,19 +9,22 @@ import math
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import shared
 from gpuhc.kernels.rules import update
 from gpuhc.kernels.walk import MERGES, Ledger
 
 
 @shared
-def catch_up(matrix: Array, ledger: Ledger, slot: int, copy: bool, lane: int, lanes: int) -> None:
+def catch_up(
+    matrix: DeviceArray, ledger: Ledger, slot: int, copy: bool, lane: int, lanes: int
+) -> None:
     catch_up_to(matrix, ledger, slot, ledger.counters[MERGES], copy, lane, lanes)
 
 
 @shared
 def catch_up_to(
-    matrix: Array, ledger: Ledger, slot: int, stop: int, copy: bool, lane: int, lanes: int
+    matrix: DeviceArray, ledger: Ledger, slot: int, stop: int, copy: bool, lane: int, lanes: int
 ) -> None:
     """Blank out the clusters merged away since the row was last read, and fetch the new ones.
 
@@ -37,7 +40,7 @@ def catch_up_to(
 
 @shared
 def combine_rows(
-    rule: int, matrix: Array, ledger: Ledger, merge: int, lane: int, lanes: int
+    rule: int, matrix: DeviceArray, ledger: Ledger, merge: int, lane: int, lanes: int
 ) -> None:
     kept, gone, sizes = ledger.kept[merge], ledger.gone[merge], ledger.sizes
     row, other = matrix[kept], matrix[gone]
@@ -48,7 +51,9 @@ def combine_rows(
 
 
 @shared
-def close_row(rule: int, matrix: Array, ledger: Ledger, merge: int, lane: int, lanes: int) -> None:
+def close_row(
+    rule: int, matrix: DeviceArray, ledger: Ledger, merge: int, lane: int, lanes: int
+) -> None:
     """Bring a combined row up to date with the earlier merges of its own round."""
     row, sizes = matrix[ledger.kept[merge]], ledger.sizes
     size = sizes[ledger.kept[merge]] + sizes[ledger.gone[merge]]

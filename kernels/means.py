@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from numba.extending import register_jitable
 
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import shared
 
 # How a linkage distance follows from the squared gap between two means and from their traits.
 GAP_ALONE, BY_SIZE, WITH_SPREAD = range(3)
@@ -13,10 +14,10 @@ GAP_ALONE, BY_SIZE, WITH_SPREAD = range(3)
 class Means(NamedTuple):
     """A mean is anchor + offset, so it stays exact in a tight cluster far from the origin."""
 
-    anchors: Array  # (n, d) the cluster's first member
-    offsets: Array  # (n, d), or (0, d) while nothing has merged
-    sizes: Array  # (n,)
-    traits: Array  # (n,) the size under BY_SIZE, the variance under WITH_SPREAD
+    anchors: DeviceArray  # (n, d) the cluster's first member
+    offsets: DeviceArray  # (n, d), or (0, d) while nothing has merged
+    sizes: DeviceArray  # (n,)
+    traits: DeviceArray  # (n,) the size under BY_SIZE, the variance under WITH_SPREAD
     kind: int
 
 
@@ -57,7 +58,9 @@ def mean_distance(means: Means, a: int, b: int) -> float:
 
 
 @shared
-def measure_pair(item: int, means: Means, first: Array, second: Array, out: Array) -> None:
+def measure_pair(
+    item: int, means: Means, first: DeviceArray, second: DeviceArray, out: DeviceArray
+) -> None:
     out[item] = mean_distance(means, first[item], second[item])
 
 
@@ -87,7 +90,9 @@ def merge_means(means: Means, kept: int, gone: int, halves: bool) -> None:
 
 
 @shared
-def merge_series(item: int, means: Means, heads: Array, merges: Array, halves: bool) -> None:
+def merge_series(
+    item: int, means: Means, heads: DeviceArray, merges: DeviceArray, halves: bool
+) -> None:
     """Apply, in order, the merges that end in one cluster. Rows of `merges`: kept, gone, next."""
     merge = heads[item]
     while merge >= 0:
@@ -102,7 +107,9 @@ def centered_mean(means: Means, slot: int, column: int, center: float) -> float:
 
 
 @shared
-def measure_norm(item: int, means: Means, slots: Array, center: Array, norms: Array) -> None:
+def measure_norm(
+    item: int, means: Means, slots: DeviceArray, center: DeviceArray, norms: DeviceArray
+) -> None:
     """The squared distance from the centre, with the spread where that counts."""
     slot = slots[item]
     norm = means.traits[slot] if means.kind == WITH_SPREAD else 0.0
@@ -114,7 +121,13 @@ def measure_norm(item: int, means: Means, slots: Array, center: Array, norms: Ar
 
 @shared
 def pack_mean(
-    item: int, means: Means, slots: Array, center: Array, scale: float, out: Array, facts: Array
+    item: int,
+    means: Means,
+    slots: DeviceArray,
+    center: DeviceArray,
+    scale: float,
+    out: DeviceArray,
+    facts: DeviceArray,
 ) -> None:
     """Write a centred, scaled mean in the precision of `out`, then its squared norm and trait."""
     slot = slots[item]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import shared
 from gpuhc.kernels.means import Means, mean_distance
 from gpuhc.kernels.rules import nearer
 
@@ -16,13 +17,13 @@ class Search(NamedTuple):
     halves[a] + halves[b] - p is a proven lower bound on half the squared gap, in scaled units.
     """
 
-    slots: Array  # (m,)
-    groups: Array  # (m,) candidates of the query's own group are passed over
-    halves: Array  # (m,) float32
-    inverses: Array  # (m,) float32; two of them add up to 1 over Ward's weight, else to 1
-    reach: Array  # (m,) the k-th distance so far, in the tile's precision and units
-    found: Array  # (queries, k) slots, nearest first
-    distances: Array  # (queries, k)
+    slots: DeviceArray  # (m,)
+    groups: DeviceArray  # (m,) candidates of the query's own group are passed over
+    halves: DeviceArray  # (m,) float32
+    inverses: DeviceArray  # (m,) float32; two of them add up to 1 over Ward's weight, else to 1
+    reach: DeviceArray  # (m,) the k-th distance so far, in the tile's precision and units
+    found: DeviceArray  # (queries, k) slots, nearest first
+    distances: DeviceArray  # (queries, k)
     to_reach: float  # from a distance to the tile's units, rounded up
     bounds_only: bool  # list the shortlist's lower bounds, and compute no distance
 
@@ -62,7 +63,7 @@ def decide(
 
 
 @shared
-def insert(found: Array, distances: Array, slot: int, distance: float) -> None:
+def insert(found: DeviceArray, distances: DeviceArray, slot: int, distance: float) -> None:
     """Put a candidate in its place in one sorted list, if it has one."""
     place = np.uint64(len(found) - 1)
     if not nearer(distance, slot, distances[place], found[place]):
@@ -85,7 +86,12 @@ def accept(search: Search, query: int, other: int, distance: float) -> None:
 
 @shared
 def merge_list(
-    item: int, found: Array, distances: Array, places: Array, more: Array, more_distances: Array
+    item: int,
+    found: DeviceArray,
+    distances: DeviceArray,
+    places: DeviceArray,
+    more: DeviceArray,
+    more_distances: DeviceArray,
 ) -> None:
     """Merge a list of other candidates into that of the query at places[item]."""
     query = places[item]

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import shared
 
 _EPSILON = 2.0**-52
 
 
 @shared
-def inspect_row(row: int, rows: Array, allow_gaps: bool, out: Array) -> None:
+def inspect_row(row: int, rows: DeviceArray, allow_gaps: bool, out: DeviceArray) -> None:
     """Record the least and greatest magnitude but 0. A NaN that is not allowed counts as inf."""
     least, largest, missing = math.inf, 0.0, False
     for column in range(rows.shape[1]):
@@ -22,7 +23,7 @@ def inspect_row(row: int, rows: Array, allow_gaps: bool, out: Array) -> None:
 
 
 @shared
-def scale_row(row: int, rows: Array, exponent: np.int32, out: Array) -> None:
+def scale_row(row: int, rows: DeviceArray, exponent: np.int32, out: DeviceArray) -> None:
     for column in range(rows.shape[1]):
         out[row, column] = math.ldexp(rows[row, column], int(exponent))
 
@@ -31,7 +32,7 @@ def scale_row(row: int, rows: Array, exponent: np.int32, out: Array) -> None:
 
 
 @shared
-def _normalize(values: Array, origin: float, centered: bool, out: Array) -> float:
+def _normalize(values: DeviceArray, origin: float, centered: bool, out: DeviceArray) -> float:
     """Write the unit vector along `values - origin`, and return its largest magnitude."""
     top = 0.0
     for column in range(len(values)):
@@ -54,19 +55,19 @@ def _normalize(values: Array, origin: float, centered: bool, out: Array) -> floa
 
 
 @shared
-def to_unit(row: int, rows: Array, out: Array, rejected: Array) -> None:
+def to_unit(row: int, rows: DeviceArray, out: DeviceArray, rejected: DeviceArray) -> None:
     rejected[row] = _normalize(rows[row], 0.0, False, out[row]) == 0.0
 
 
 @shared
-def to_centered_unit(row: int, rows: Array, out: Array, rejected: Array) -> None:
+def to_centered_unit(row: int, rows: DeviceArray, out: DeviceArray, rejected: DeviceArray) -> None:
     origin = rows[row, 0]
     # A row that varies only in its last bit is constant: its direction would be noise.
     rejected[row] = _normalize(rows[row], origin, True, out[row]) <= _EPSILON * abs(origin)
 
 
 @shared
-def to_shares(row: int, rows: Array, out: Array, rejected: Array) -> None:
+def to_shares(row: int, rows: DeviceArray, out: DeviceArray, rejected: DeviceArray) -> None:
     total = lowest = 0.0
     for column in range(rows.shape[1]):
         total += rows[row, column]
@@ -77,7 +78,7 @@ def to_shares(row: int, rows: Array, out: Array, rejected: Array) -> None:
 
 
 @shared
-def to_sphere(row: int, rows: Array, out: Array, rejected: Array) -> None:
+def to_sphere(row: int, rows: DeviceArray, out: DeviceArray, rejected: DeviceArray) -> None:
     latitude, longitude = rows[row, 0], rows[row, 1]
     rejected[row] = abs(latitude) > 0.5 * math.pi + 1e-6 or abs(longitude) > 2 * math.pi + 1e-6
     out[row, 0] = math.cos(latitude) * math.cos(longitude)
@@ -86,7 +87,7 @@ def to_sphere(row: int, rows: Array, out: Array, rejected: Array) -> None:
 
 
 @shared
-def to_bits(row: int, rows: Array, out: Array, rejected: Array) -> None:
+def to_bits(row: int, rows: DeviceArray, out: DeviceArray, rejected: DeviceArray) -> None:
     rejected[row] = False
     for word in range(out.shape[1]):
         values = rows[row, 64 * word : 64 * word + 64]
@@ -100,7 +101,7 @@ def to_bits(row: int, rows: Array, out: Array, rejected: Array) -> None:
 
 
 @shared
-def hash_row(row: int, words: Array, zero: np.uint64, hashes: Array) -> None:
+def hash_row(row: int, words: DeviceArray, zero: np.uint64, hashes: DeviceArray) -> None:
     mixed = np.uint64(0)
     for column in range(words.shape[1]):
         word = words[row, column]
@@ -111,7 +112,7 @@ def hash_row(row: int, words: Array, zero: np.uint64, hashes: Array) -> None:
 
 
 @shared
-def confirm_twin(row: int, words: Array, zero: np.uint64, twins: Array) -> None:
+def confirm_twin(row: int, words: DeviceArray, zero: np.uint64, twins: DeviceArray) -> None:
     """Equal hashes only suggest a twin: a row that differs from it stands alone."""
     twin = twins[row]
     for column in range(words.shape[1] if twin != row else 0):
@@ -121,7 +122,7 @@ def confirm_twin(row: int, words: Array, zero: np.uint64, twins: Array) -> None:
 
 
 @shared
-def take_row(row: int, rows: Array, chosen: Array, out: Array) -> None:
+def take_row(row: int, rows: DeviceArray, chosen: DeviceArray, out: DeviceArray) -> None:
     source = chosen[row]
     for column in range(rows.shape[1]):
         out[row, column] = rows[source, column]

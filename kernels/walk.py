@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import shared
 from gpuhc.kernels.means import Means, mean_distance, merge_means
 from gpuhc.kernels.rules import NOBODY, nearer, precedes
 
@@ -20,17 +21,17 @@ MERGES, DEPTH, CURSOR, SCANNING = range(4)
 class Ledger(NamedTuple):
     """A cluster lives in the slot of its first member. Times count the merges made so far."""
 
-    sizes: Array  # (m,)
-    born: Array  # (m,) when the slot's cluster was formed; NOBODY once it is merged away
-    synced: Array  # (m,) when its row of a stored matrix last caught up
-    checked: Array  # (m,) when it was last scanned; -1 for never
-    nearest: Array  # (m,) the result of that scan
-    distances: Array  # (m,)
-    kept: Array  # (m,) the log of merges
-    gone: Array  # (m,)
-    heights: Array  # (m,)
-    order: Array  # (2m,) the chain's stack, or the tournament among the slots
-    counters: Array
+    sizes: DeviceArray  # (m,)
+    born: DeviceArray  # (m,) when the slot's cluster was formed; NOBODY once it is merged away
+    synced: DeviceArray  # (m,) when its row of a stored matrix last caught up
+    checked: DeviceArray  # (m,) when it was last scanned; -1 for never
+    nearest: DeviceArray  # (m,) the result of that scan
+    distances: DeviceArray  # (m,)
+    kept: DeviceArray  # (m,) the log of merges
+    gone: DeviceArray  # (m,)
+    heights: DeviceArray  # (m,)
+    order: DeviceArray  # (2m,) the chain's stack, or the tournament among the slots
+    counters: DeviceArray
 
 
 @shared
@@ -154,7 +155,7 @@ def record_scan(ledger: Ledger, greedy: bool, slot: int, nearest: int, distance:
 
 
 @shared
-def log_round(item: int, ledger: Ledger, first: int, pairs: Array) -> None:
+def log_round(item: int, ledger: Ledger, first: int, pairs: DeviceArray) -> None:
     """`pairs` holds the round's kept slots, then its gone ones."""
     kept = pairs[item]
     ledger.kept[first + item] = kept
@@ -170,7 +171,9 @@ def commit_round(item: int, ledger: Ledger, first: int, count: int) -> None:
 
 
 @shared
-def record_search(item: int, ledger: Ledger, slots: Array, found: Array, distances: Array) -> None:
+def record_search(
+    item: int, ledger: Ledger, slots: DeviceArray, found: DeviceArray, distances: DeviceArray
+) -> None:
     record_scan(ledger, False, slots[item], found[item, 0], distances[item, 0])
 
 
@@ -178,7 +181,9 @@ def record_search(item: int, ledger: Ledger, slots: Array, found: Array, distanc
 
 
 @shared
-def scan_means(part: int, ledger: Ledger, means: Means, found: Array, distances: Array) -> None:
+def scan_means(
+    part: int, ledger: Ledger, means: Means, found: DeviceArray, distances: DeviceArray
+) -> None:
     slot = ledger.counters[SCANNING]
     best, least = NOBODY, math.inf
     if slot >= 0:
@@ -192,7 +197,9 @@ def scan_means(part: int, ledger: Ledger, means: Means, found: Array, distances:
 
 
 @shared
-def reduce_parts(part: int, found: Array, distances: Array, stride: int, stop: int) -> None:
+def reduce_parts(
+    part: int, found: DeviceArray, distances: DeviceArray, stride: int, stop: int
+) -> None:
     for other in range(part + stride, stop, stride):
         if nearer(distances[other], found[other], distances[part], found[part]):
             found[part], distances[part] = found[other], distances[other]
@@ -200,7 +207,13 @@ def reduce_parts(part: int, found: Array, distances: Array, stride: int, stop: i
 
 @shared
 def advance_means(
-    _: int, ledger: Ledger, means: Means, halves: bool, found: Array, distances: Array, parts: int
+    _: int,
+    ledger: Ledger,
+    means: Means,
+    halves: bool,
+    found: DeviceArray,
+    distances: DeviceArray,
+    parts: int,
 ) -> None:
     if ledger.counters[SCANNING] >= 0:
         reduce_parts(0, found, distances, 1, parts)

@@ -1,18 +1,15 @@
 """Force a route, with tiles, lists and a matrix so small that a few dozen rows outgrow them."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass
-from unittest import mock
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from gpuhc import job, opening
-from gpuhc.backends.cpu import CpuDevice
-from gpuhc.methods import find_method
-from gpuhc.metrics import find_metric
-from gpuhc.plan import MATRIX, MEMBERS, SPANNING, SUMMARIES, Workspace, choose_plan
-from gpuhc.settings import Settings
+from gpuhc.distances.methods import find_method
+from gpuhc.distances.metrics import find_metric
+from gpuhc.engine.build import build_linkage
+from gpuhc.engine.plan import MATRIX, MEMBERS, SPANNING, SUMMARIES
+from gpuhc.support.settings import Settings
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 ON_SQUARES = ["ward", "centroid", "median"]
@@ -55,26 +52,22 @@ def ways(method, metric="euclidean"):
 
 
 def build(y, method, metric, way, backend, weights=None, side=11, threads=2):
-    def small_plan(*arguments):
-        plan = choose_plan(*arguments)
-        return plan._replace(
-            width=way.width, most_width=2 * way.width, largest_matrix=way.largest_matrix, hub_rows=2
-        )
-
-    tuning = CpuDevice.tuning._replace(
-        has_kdtree=way.kdtree,
-        round_entries=10,
-        walk_entries=lambda count: 8.0 * count * way.rounds,
-        scan_parts=5,
-    )
-    with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(job, "choose_plan", small_plan))
-        stack.enter_context(mock.patch.object(CpuDevice, "tuning", tuning))
-        stack.enter_context(
-            mock.patch.object(opening, "choose_workspace", return_value=Workspace(side, threads, 0))
-        )
-        settings = Settings(backend, threads, progress=False, route=way.route)
-        return job.build_linkage(y, find_method(method), find_metric(metric), weights, settings)[0]
+    tuning = {"side": side}
+    if backend == "cpu":
+        tuning |= {
+            "has_kdtree": way.kdtree,
+            "round_entries": 10,
+            "walk_entries": lambda count: 8.0 * count * way.rounds,
+            "scan_parts": 5,
+        }
+    plan = {
+        "width": way.width,
+        "most_width": 2 * way.width,
+        "largest_matrix": way.largest_matrix,
+        "hub_rows": 2,
+    }
+    settings = Settings(backend, threads, None, False, way.route, tuning, plan)
+    return build_linkage(y, find_method(method), find_metric(metric), weights, settings)[0]
 
 
 def on(backend, ways):

@@ -12,7 +12,8 @@ from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
-from gpuhc.tables import encode_for_metric
+from gpuhc.tables.prepare.fitting import encode_for_metric
+from gpuhc.tables.prepare.new_rows import read_new_rows
 
 DATA = Path(__file__).parent / "data"
 EXPECTED = json.loads((DATA / "expected.json").read_text())
@@ -32,8 +33,12 @@ R_TREES = {
 }
 ARRESTS = pd.read_csv(DATA / "usarrests.csv")
 X = ARRESTS.iloc[:, 1:].to_numpy()
-pytestmark = pytest.mark.filterwarnings("ignore::gpuhc.analysis.MissingRowsWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::gpuhc.api.cluster.MissingRowsWarning")
 LINE = np.array([[0.0], [2], [5], [11]])
+
+
+def encode(table, new):
+    return table.encoding.apply(read_new_rows(new, table.encoding))
 
 
 def heights(data, *arguments, **options):
@@ -117,7 +122,7 @@ def test_a_constant_column_adds_nothing(constant):
     tree = gpuhc.cluster(ARRESTS.assign(flat=np.resize(constant, 50)))
     assert_close(tree.linkage[:, 2], heights(X))
     assert tree.info["constant_columns"] == ["flat"]
-    assert not tree.table.encoding.encode(ARRESTS.assign(flat=7))[:, -1].any()
+    assert not encode(tree.table, ARRESTS.assign(flat=7))[:, -1].any()
 
 
 def test_one_row_and_two_rows():
@@ -239,15 +244,15 @@ def test_new_rows_are_encoded_as_the_old_ones_were(metric):
     penguins = pd.read_csv(DATA / "penguins.csv").dropna()
     table = gpuhc.cluster(penguins, metric=metric).table
     shuffled = penguins.iloc[5:8, ::-1].assign(extra=1)
-    np.testing.assert_array_equal(table.encoding.encode(shuffled), table.points[5:8])
-    np.testing.assert_array_equal(table.encoding.encode(penguins.iloc[5]), table.points[5:6])
+    np.testing.assert_array_equal(encode(table, shuffled), table.points[5:8])
+    np.testing.assert_array_equal(encode(table, penguins.iloc[5]), table.points[5:6])
     with pytest.raises(ValueError, match="no column 'body_mass_g'"):
-        table.encoding.encode(penguins.drop(columns="body_mass_g"))
+        encode(table, penguins.drop(columns="body_mass_g"))
 
 
 def test_an_unseen_category_differs_from_every_known_one():
     table = gpuhc.cluster(pd.DataFrame({"a": list("xxy")}), metric="gower").table
-    assert table.encoding.encode({"a": ["new", "y"]}).ravel().tolist() == [2, 1]
+    assert encode(table, {"a": ["new", "y"]}).ravel().tolist() == [2, 1]
 
 
 def changed(row, column, value):
@@ -324,8 +329,8 @@ def test_a_leaf_order_too_large_is_refused_before_the_tree_is_built():
 
 
 def test_a_table_or_copy_that_cannot_fit_is_refused(monkeypatch):
-    monkeypatch.setattr("gpuhc.tables.limits._SURELY_FITS", 0)
-    monkeypatch.setattr("gpuhc.tables.limits.free_host_memory", lambda: 1000)
+    monkeypatch.setattr("gpuhc.tables.read.limits._SURELY_FITS", 0)
+    monkeypatch.setattr("gpuhc.tables.read.limits.free_host_memory", lambda: 1000)
     with pytest.raises(MemoryError, match=r"1\.6 kB, and 1 kB is free\. Use standardize=False"):
         gpuhc.cluster(X)
     with pytest.raises(MemoryError, match=r"Reading the table .* \.npy"):

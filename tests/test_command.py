@@ -19,8 +19,8 @@ import pytest
 
 import gpuhc
 from gpuhc.cli import main, results
-from gpuhc.output import spreadsheet_text
-from gpuhc.tables.cells import TEXT
+from gpuhc.support.output import spreadsheet_text
+from gpuhc.tables.read.cells import TEXT
 from tests.test_cluster import DATA, EXPECTED, R_TREES
 
 ROOT = Path(__file__).parents[1]
@@ -266,7 +266,7 @@ def test_a_page_that_belongs_to_no_tree_is_not_removed(cluster):
 
 
 def test_a_large_mapped_file_is_referred_to_and_checked(cluster, run, monkeypatch):
-    monkeypatch.setattr("gpuhc.archive.LARGEST_COPY", 10_000)
+    monkeypatch.setattr("gpuhc.tree.storage.archive.LARGEST_COPY", 10_000)
     rows = np.random.default_rng(0).normal(size=(100, 200))
     np.save("rows.npy", rows)
     cluster("rows.npy", "-k", 3)
@@ -329,7 +329,7 @@ def test_compare(run):
 
 def test_a_scheduler_becomes_the_backend(cluster, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    from gpuhc import analysis
+    from gpuhc.api import cluster as analysis
 
     seen = SimpleNamespace()
     real = analysis.cluster
@@ -368,7 +368,7 @@ def test_compiling_is_announced_once(capsys):
 
 
 def test_info_checks_the_gpu_against_the_cpu(run, monkeypatch):
-    from gpuhc.backends import choice
+    from gpuhc.devices import choice
 
     facts = json.loads(run("info", "--json").out)
     assert facts["versions"]["numpy"] == np.__version__

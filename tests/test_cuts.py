@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 
-from gpuhc.tree import cuts
-from gpuhc.tree.shape import Shape
+from gpuhc.tree.cuts import flat
+from gpuhc.tree.topology import Topology
 from tests.trees import by_first_appearance, chain, shape_of
 
 
 def cut(shape, *k, **options):
-    return cuts.label_leaves(shape, cuts.cut_nodes(shape, *k, **options)).tolist()
+    return flat.label_leaves(shape, flat.cut_nodes(shape, *k, **options)).tolist()
 
 
 @pytest.mark.parametrize("method", ["single", "average", "ward", "centroid", "median"])
@@ -21,8 +21,8 @@ def test_cuts_match_scipy_where_it_is_right(method):
         assert cut(shape, expected.max()) == by_first_appearance(expected)
     for k in range(1, 61):
         assert set(cut(shape, k)) == set(range(1, k + 1))
-        if not cuts.falls_in_tie(shape, k):
-            assert cut(shape, height=cuts.cut_height(shape, k)) == cut(shape, k)
+        if not flat.falls_in_tie(shape, k):
+            assert cut(shape, height=flat.cut_height(shape, k)) == cut(shape, k)
 
 
 def test_an_inversion_still_gives_k_clusters():
@@ -35,7 +35,7 @@ def test_an_inversion_still_gives_k_clusters():
 def test_a_tie_still_gives_k_clusters():
     shape = shape_of([0, 1, 2, 3], "single")
     assert set(cut(shape, 2)) == {1, 2}
-    assert [cuts.falls_in_tie(shape, k) for k in (1, 2, 3, 4)] == [False, True, True, False]
+    assert [flat.falls_in_tie(shape, k) for k in (1, 2, 3, 4)] == [False, True, True, False]
 
 
 def test_a_merge_at_the_height_counts():
@@ -43,13 +43,13 @@ def test_a_merge_at_the_height_counts():
 
 
 def test_one_leaf():
-    shape = Shape(np.empty((0, 4)))
+    shape = Topology(np.empty((0, 4)))
     assert cut(shape, 1) == cut(shape, height=0) == cut(shape, max_size=1) == [1]
     assert cut(shape, min_size=2) == [0]
 
 
 def test_a_deep_chain():
-    assert cut(Shape(chain(100_000)), 3) == [1] * 99_998 + [2, 3]
+    assert cut(Topology(chain(100_000)), 3) == [1] * 99_998 + [2, 3]
 
 
 GROUPS = [100, 0, 1, 2.1, 3.3, 10, 11.4, 12.9, 30, 31.6]
@@ -108,4 +108,4 @@ def test_impossible_cuts_are_refused(options, error, message):
 @pytest.mark.parametrize("children", [[0, 1, 1, 3], [0, 3, 1, 2], [0, 1, -1, 3], [0, 1, np.nan, 3]])
 def test_a_matrix_that_is_no_tree_is_refused(children):
     with pytest.raises(ValueError, match="not a linkage matrix"):
-        Shape(np.column_stack([np.reshape(children, (2, 2)), [1, 2], [2, 3]]))
+        Topology(np.column_stack([np.reshape(children, (2, 2)), [1, 2], [2, 3]]))

@@ -12,6 +12,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import distributed
 import numpy as np
 import psutil
 import pytest
@@ -19,12 +20,13 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 import gpuhc
-from gpuhc.backends.cpu import CpuDevice
+from gpuhc.devices.cpu.device import CpuDevice
+from gpuhc.devices.dask import (
+    costs,
+    tasks,
+)
+from gpuhc.devices.dask import workers as dask
 from tests import replay, routes
-
-distributed = pytest.importorskip("distributed")
-
-from gpuhc.backends import dask, dask_costs, dask_tasks  # noqa: E402
 
 X = np.random.default_rng(0).standard_normal((900, 70))
 X[:300] += 1.5
@@ -58,7 +60,7 @@ def passes(monkeypatch):
         counts.append(count)
         return gather(self, note, count, started)
 
-    monkeypatch.setattr(dask_costs, "GAIN", 0.0)
+    monkeypatch.setattr(costs, "GAIN", 0.0)
     monkeypatch.setattr(CpuDevice, "tuning", CpuDevice.tuning._replace(small_job=30))
     monkeypatch.setattr(dask.DaskWorkers, "_gather", spy)
     monkeypatch.setattr(dask.DaskWorkers, "_run_here", lambda *_: pytest.fail("ran locally"))
@@ -66,7 +68,7 @@ def passes(monkeypatch):
 
 
 def in_shares(monkeypatch, count):
-    monkeypatch.setattr(dask_costs.Estimate, "shares", lambda *_: count)
+    monkeypatch.setattr(costs.Estimate, "shares", lambda *_: count)
 
 
 def wait_until(condition):
@@ -83,7 +85,7 @@ def is_clean(client):
         ours = [
             v
             for v in gc.get_objects()
-            if type(v).__name__ in ("Parcel", "Desk", "Points", "CpuDevice")
+            if type(v).__name__ in ("Parcel", "Desk", "DenseRows", "CpuDevice")
         ]
         return len(dask_worker.data) + len(dask_worker.state.tasks) + len(ours)
 
@@ -155,7 +157,7 @@ def test_scores_come_from_the_workers(client, passes, monkeypatch):
 
 def test_sums_that_round_by_their_order_do_not_depend_on_the_workers():
     job = dask.Pass(None, print, (), 0, 0, steady=True)
-    estimate = dask_costs.Estimate(work=30.0, setup=0.0, result=0.0)
+    estimate = costs.Estimate(work=30.0, setup=0.0, result=0.0)
     assert estimate.shares(job, [1]) == estimate.shares(job, [8] * 5) > 5
     assert list(dask._in_order(iter([(2, "c"), (0, "a"), (3, "d"), (1, "b")]))) == list("abcd")
 
@@ -193,19 +195,17 @@ def test_what_workers_cannot_take_runs_locally(client, passes, monkeypatch):
 
 def test_a_worker_with_another_version_is_refused(client, passes):
     def pretend(version):
-        from gpuhc.backends import dask_tasks
+        from gpuhc.devices.dask import tasks
 
-        real = vars(dask_tasks).pop("real_version", dask_tasks.version)
-        dask_tasks.real_version, dask_tasks.version = real, (lambda: version) if version else real
+        real = vars(tasks).pop("real_version", tasks.version)
+        tasks.real_version, tasks.version = real, (lambda: version) if version else real
 
     odd = next(iter(client.nthreads()))
     client.run(pretend, "0.0.1", workers=[odd])
     try:
         with pytest.raises(ValueError, match=f"{odd} has gpuhc 0.0.1, and this program has"):
             gpuhc.linkage(X, backend=client)
-        late = client.submit(
-            dask_tasks.run_on_worker, dask_tasks.version(), None, b"", None, workers=[odd]
-        )
+        late = client.submit(tasks.run_on_worker, tasks.version(), None, b"", None, workers=[odd])
         assert "Install the same gpuhc" in str(late.exception())
     finally:
         client.run(pretend, None, workers=[odd])
@@ -315,7 +315,7 @@ def lone_worker(client, **environment):
 
 
 def test_the_driver_finishes_when_every_worker_is_gone(monkeypatch):
-    monkeypatch.setattr(dask_costs, "GAIN", 0.0)
+    monkeypatch.setattr(costs, "GAIN", 0.0)
     in_shares(monkeypatch, 3)
     with open_client(0) as empty:
         assert "no workers" in gpuhc.cluster(X, backend=empty).info["dask"]["ran_locally"]

@@ -9,8 +9,8 @@ from scipy.cluster.hierarchy import cophenet, fcluster
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
-from gpuhc.backends.source import Source
-from gpuhc.driver import divisive
+from gpuhc.distances.source import Source
+from gpuhc.engine.algorithms import diana
 from tests.replay import check_format
 
 DATA = Path(__file__).parent / "data"
@@ -47,14 +47,14 @@ def normal(count, columns=3, seed=0):
 @pytest.fixture(params=[1, 7, None], ids=["one line", "seven lines", "ample"])
 def small_cache(request, monkeypatch):
     if request.param:
-        divide_all = divisive.divide_all
+        divide_all = diana.divide_all
 
         def with_little_memory(source, weights, memory):
-            least = divisive.bytes_to_divide(source.count)
+            least = diana.bytes_to_divide(source.count)
             return divide_all(source, weights, least + 8 * source.count * (request.param - 1))
 
-        monkeypatch.setattr("gpuhc.job.divide_all", with_little_memory)
-    monkeypatch.setattr(divisive, "_SMALL_CLUSTER", 5)
+        monkeypatch.setattr("gpuhc.engine.build.divide_all", with_little_memory)
+    monkeypatch.setattr(diana, "_SMALL_CLUSTER", 5)
 
 
 def test_usarrests_has_the_tree_of_r(backend):
@@ -174,7 +174,7 @@ def test_awkward_data_takes_few_distances(name, monkeypatch):
 
     monkeypatch.setattr(Source, "tile", counting)
     for constant, value in {"_SMALL_CLUSTER": 20, "_BATCH": 16, "_AMPLE_CELLS": 0}.items():
-        monkeypatch.setattr(divisive, constant, value)
+        monkeypatch.setattr(diana, constant, value)
     Z = gpuhc.linkage(AWKWARD[name], "diana")
     check_format(Z, 600, "diana")
     assert Z[-1, 2] == pytest.approx(pdist(AWKWARD[name]).max())
@@ -186,7 +186,7 @@ def test_ctrl_c_is_heard_in_mid_split(monkeypatch):
         if 0.3 < fraction < 0.9:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("gpuhc.progress._REPORT_EVERY", 0)
+    monkeypatch.setattr("gpuhc.support.progress._REPORT_EVERY", 0)
     with pytest.raises(KeyboardInterrupt):
         gpuhc.linkage(normal(1500), "diana", progress=interrupt)
 

@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gpuhc
 from gpuhc import AgglomerativeClustering, FeatureAgglomeration
-from gpuhc.methods import METHODS
+from gpuhc.distances.methods import METHODS
 from tests.trees import by_first_appearance
 
 RNG = np.random.default_rng(0)

@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuhc.tables import limits, read_table
-from gpuhc.tables.cells import TEXT, is_missing, read_number, read_numbers
-from gpuhc.tables.selection import select
+from gpuhc.tables.prepare.selection import select
+from gpuhc.tables.read import limits
+from gpuhc.tables.read.cells import TEXT, is_missing, read_number, read_numbers
+from gpuhc.tables.read.files import read_table
 
 DATA = Path(__file__).parent / "data"
 CLEAN = (DATA / "f1.csv").read_text()

@@ -9,9 +9,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
-from gpuhc.backends.cpu import CpuDevice
+from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.kernels import cells
-from gpuhc.progress import Progress
 from tests.replay import check_tree
 from tests.routes import METHODS, build, distances, on, ways
 
@@ -175,7 +174,7 @@ def test_offsets_past_32_bits(count, tmp_path):
     """On a sparse file, which takes no room but for the cell that is written."""
     length = count * (count - 1) // 2
     values = np.memmap(tmp_path / "condensed", np.float32, "w+", shape=length).view(np.ndarray)
-    device, tile = CpuDevice(1, Progress(False)), np.full((1, 1), 7.0)
+    device, tile = CpuDevice(1), np.full((1, 1), 7.0)
     device.for_cells(cells.store_condensed, (1, 1), tile, values, count, count - 2, count - 1)
     assert values[-1] == 7
     given = cells.Given(values, cells.condensed_start(count, np.arange(count)), 1.0)

@@ -13,16 +13,16 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 import gpuhc
-from gpuhc import metrics
-from gpuhc.backends.matrix import condensed_matrix
-from gpuhc.job import build_linkage
+from gpuhc.distances import metrics
+from gpuhc.distances.methods import find_method
+from gpuhc.distances.metrics import METRICS, find_metric
+from gpuhc.engine.build import build_linkage
+from gpuhc.engine.clusters.matrix import condensed_matrix
+from gpuhc.engine.loading import open_distances
+from gpuhc.engine.plan import Job, routes_for
 from gpuhc.kernels.elementary import exp2, log2
-from gpuhc.methods import find_method
-from gpuhc.metrics import METRICS, find_metric
-from gpuhc.opening import open_distances
-from gpuhc.plan import Job, routes_for
-from gpuhc.settings import Settings
-from gpuhc.tables import encode_for_metric
+from gpuhc.support.settings import Settings
+from gpuhc.tables.prepare.fitting import encode_for_metric
 from tests.replay import ROUNDING, check_tree
 from tests.test_diana import check as check_diana
 

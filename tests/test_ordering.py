@@ -6,7 +6,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
 from gpuhc.tree import ordering
-from gpuhc.tree.shape import Shape
+from gpuhc.tree.topology import Topology
 from tests.trees import shape_of
 
 
@@ -16,7 +16,9 @@ def path_length(shape, distances):
 
 def reordered(shape, distances):
     in_order = distances[np.ix_(shape.order, shape.order)]
-    return Shape(ordering.order_optimally(shape, in_order, lambda work, tasks: [*map(work, tasks)]))
+    return Topology(
+        ordering.order_optimally(shape, in_order, lambda work, tasks: [*map(work, tasks)])
+    )
 
 
 def shortest_by_recurrence(shape, distances):
@@ -46,7 +48,7 @@ def test_against_brute_force(seed):
     shape = shape_of(points, ["single", "average", "centroid"][seed % 3])
     distances = cdist(points, points)
     shortest = min(
-        path_length(Shape(shape.flipped(np.array(flips))), distances)
+        path_length(Topology(shape.flipped(np.array(flips))), distances)
         for flips in itertools.product([False, True], repeat=n - 1)
     )
     result = reordered(shape, distances)

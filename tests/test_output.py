@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from gpuhc.output import atomic_write, spreadsheet_text, terminal_text
+from gpuhc.support.output import atomic_write, spreadsheet_text, terminal_text
 
 
 def test_an_interrupted_write_leaves_the_earlier_file_and_no_draft(tmp_path):

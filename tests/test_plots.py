@@ -14,11 +14,11 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
-from gpuhc.plots.colors import branch_colors
-from gpuhc.plots.grouping import Grouping
-from gpuhc.plots.outline import Outline
-from gpuhc.plots.variables import box_limits, map_frame
-from gpuhc.tree.shape import Shape
+from gpuhc.tree.topology import Topology
+from gpuhc.views.colors import branch_colors
+from gpuhc.views.grouping import Grouping
+from gpuhc.views.outline import Outline
+from gpuhc.views.variables import box_limits, map_frame
 
 DATA = Path(__file__).parent / "data"
 FIGURES = ["plot", "plot_scores", "plot_map", "plot_profile", "plot_heatmap"]
@@ -147,7 +147,7 @@ def test_a_cluster_has_one_number_and_colour_in_every_figure(states):
 
 @pytest.mark.parametrize("method", ["single", "ward", "centroid"])
 def test_neighbours_differ_and_a_split_changes_one_colour(method):
-    shape = Shape(hierarchy.linkage(np.random.default_rng(1).normal(size=(300, 2)), method))
+    shape = Topology(hierarchy.linkage(np.random.default_rng(1).normal(size=(300, 2)), method))
     before = np.array([branch_colors(shape, 1)[shape.root]] * 300)
     for k in range(2, 301):
         colors = branch_colors(shape, k)
@@ -288,8 +288,8 @@ def test_a_notebook_shows_a_tree_and_its_figures(states):
 def test_pyplot_is_used_only_once_the_user_has_imported_it():
     script = """
 import sys
-from gpuhc.plots.style import new_figure
-import gpuhc.report.page
+from gpuhc.views.figures.style import new_figure
+import gpuhc.views.report.page
 new_figure(1, 1)
 assert "matplotlib.pyplot" not in sys.modules
 import matplotlib.pyplot as plt

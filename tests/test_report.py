@@ -16,7 +16,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
 from gpuhc.cli import app
-from gpuhc.report import page as report_page
+from gpuhc.views.report import page as report_page
 
 DATA = Path(__file__).parent / "data"
 SECTIONS = ["Summary", "Hierarchy", "Choosing k", "Profile", "Map", "Data"]

@@ -14,15 +14,15 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 import gpuhc
-from gpuhc import settings as settings_module
-from gpuhc.backends import choice
-from gpuhc.backends.cpu import CpuDevice
-from gpuhc.backends.points import Points
-from gpuhc.job import build_linkage
-from gpuhc.methods import find_method
-from gpuhc.metrics import find_metric
-from gpuhc.plan import MATRIX, MEMBERS, SPANNING, SUMMARIES, Job, choose_plan
-from gpuhc.settings import Settings, parse_bytes
+from gpuhc.devices import choice
+from gpuhc.devices.cpu.device import CpuDevice
+from gpuhc.distances.dense import DenseRows
+from gpuhc.distances.methods import find_method
+from gpuhc.distances.metrics import find_metric
+from gpuhc.engine.build import build_linkage
+from gpuhc.engine.plan import MATRIX, MEMBERS, SPANNING, SUMMARIES, Job, choose_plan
+from gpuhc.support import settings as settings_module
+from gpuhc.support.settings import Settings, parse_bytes
 
 
 def normal(rows, columns):
@@ -65,9 +65,9 @@ def test_the_memory_limit_holds(method, metric, columns, route):
 
 
 def test_a_hub_costs_quadratic_work_without_the_matrix(monkeypatch):
-    fill, pairs, work = Points.fill, Points.pairs, []
-    monkeypatch.setattr(Points, "fill", lambda *a: (work.append(a[3].size), fill(*a))[1])
-    monkeypatch.setattr(Points, "pairs", lambda *a: (work.append(len(a[1])), pairs(*a))[1])
+    fill, pairs, work = DenseRows.fill, DenseRows.pairs, []
+    monkeypatch.setattr(DenseRows, "fill", lambda *a: (work.append(a[3].size), fill(*a))[1])
+    monkeypatch.setattr(DenseRows, "pairs", lambda *a: (work.append(len(a[1])), pairs(*a))[1])
     X = normal(1200, 70) * np.linspace(0.5, 2, 1200)[:, None]
     Z = gpuhc.linkage(X, "average", memory_limit="4MB")
     np.testing.assert_allclose(Z, hierarchy.linkage(X, "average"), rtol=1e-9)
@@ -166,7 +166,7 @@ def test_an_interrupt_leaves_no_thread_behind(method, monkeypatch):
         if fraction > 0.05:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("gpuhc.progress._REPORT_EVERY", 0)
+    monkeypatch.setattr("gpuhc.support.progress._REPORT_EVERY", 0)
     with pytest.raises(KeyboardInterrupt):
         gpuhc.linkage(normal(3000, 70), method, threads=3, progress=interrupt)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gpuhc")]
@@ -203,7 +203,7 @@ def test_cuda_without_a_gpu_says_what_to_install(monkeypatch):
 def test_auto_warns_of_a_gpu_that_it_cannot_use(monkeypatch):
     monkeypatch.setattr(choice, "_driver_sees_gpu", lambda: True)
     monkeypatch.setattr(choice, "cuda_problem", lambda: "cupy could not be found")
-    monkeypatch.setattr("gpuhc.opening._GPU_WORK", 0)
+    monkeypatch.setattr("gpuhc.engine.loading._GPU_WORK", 0)
     with pytest.warns(RuntimeWarning, match="on the CPU.*cupy"):
         assert len(gpuhc.linkage(normal(500, 20))) == 499
 
@@ -213,5 +213,5 @@ def test_linkage_loads_no_heavy_library():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert "gpuhc.api" in loaded.stdout.split()
+    assert "gpuhc.api.linkage" in loaded.stdout.split()
     assert not {"pandas", "matplotlib", "rich", "sklearn", "cupy"} & set(loaded.stdout.split())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import squareform
 
-from gpuhc.plan import MATRIX
+from gpuhc.engine.plan import MATRIX
 from tests.oracle import naive_linkage
 from tests.replay import check_tree
 from tests.routes import METHODS, ON_SQUARES, Way, build, distances, on, ways
@@ -147,5 +147,5 @@ def test_a_spanning_tree_does_not_depend_on_its_tasks(monkeypatch, spread):
     way = Way("spanning tree", width=8, kdtree=True)
     whole = build(X, "single", "euclidean", way, "cpu", threads=1)
     check_tree(whole, distances(X), "single")
-    monkeypatch.setattr("gpuhc.driver.spanning._POINTS_A_TASK", 17)
+    monkeypatch.setattr("gpuhc.devices.interface.TASK_VALUES", 8 * 17)
     assert np.array_equal(build(X, "single", "euclidean", way, "cpu", threads=3), whole)

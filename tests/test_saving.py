@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 import gpuhc
-from gpuhc import archive
+from gpuhc.tree.storage import archive
 from tests.trees import AWKWARD_NAMES, DATA, blobs
 
 POINTS = blobs(9)[0]

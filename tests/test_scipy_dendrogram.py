@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 
-from gpuhc.plots.scipy_dendrogram import dendrogram
+from gpuhc.views.figures.scipy_dendrogram import dendrogram
 
 POINTS = np.random.default_rng(0).normal(size=(40, 3))
 

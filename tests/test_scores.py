@@ -11,10 +11,10 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import silhouette_samples
 
 import gpuhc
-from gpuhc.backends.cpu import CpuDevice
-from gpuhc.metrics import METRICS
-from gpuhc.scoring import coordinates, pairs, scorer
-from gpuhc.settings import Settings
+from gpuhc.devices.cpu.device import CpuDevice
+from gpuhc.distances.metrics import METRICS
+from gpuhc.support.settings import Settings
+from gpuhc.tree.scores import coordinates, pairs, scorer
 from tests.trees import blobs
 
 POINTS = np.random.default_rng(0).normal(size=(37, 4)) + 3 * (np.arange(37) % 3)[:, None]
@@ -338,6 +338,6 @@ def test_a_stored_matrix_is_summed_in_stripes(backend, monkeypatch):
     leaves, starts, shares = rng.permutation(37)[:35], np.array([0, 1, 20, 35]), rng.random(35)
     settings = Settings(backend, progress=False)
     with pairs.open_pairs(distances, METRICS["precomputed"], settings, None) as opened:
-        sums = opened.sums_within(pairs.Members(leaves, starts, shares))[0] * opened.unit
+        sums = opened.sums_within(pairs.LeafGroups(leaves, starts, shares))[0] * opened.unit
     expected = np.add.reduceat(distances[np.ix_(leaves, leaves)] * shares[:, None], starts[:-1])
     np.testing.assert_allclose(sums, expected, rtol=1e-12)

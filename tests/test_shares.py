@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gpuhc import opening
-from gpuhc.backends.base import Block
-from gpuhc.backends.search import _tiles_of
-from gpuhc.backends.shares import Share
-from gpuhc.backends.source import tile_pairs
+from gpuhc.devices.call import Call
+from gpuhc.devices.kernels import Block
+from gpuhc.devices.workers import Share
+from gpuhc.distances.source import tile_pairs
+from gpuhc.engine.neighbors.tiles import _tiles_of
 from tests import routes
 
 
@@ -19,12 +19,12 @@ class InTurn:
         self.count, self.passes = count, 0
 
     def run(self, job):
-        device, results = job.source.device, []
-        self.passes, device.workers = self.passes + 1, None
+        call, results = job.source.call, []
+        self.passes, call.workers = self.passes + 1, None
         for number in range(self.count):
-            device.share = Share(number, self.count)
+            call.share = Share(number, self.count)
             results.append(job.work(*job.arguments))
-        device.workers, device.share = self, Share()
+        call.workers, call.share = self, Share()
         return iter(results)
 
     def describe(self):
@@ -46,14 +46,8 @@ class InTurn:
 def test_ties_fall_alike_in_any_number_of_shares(backend, monkeypatch, method, metric, way, count):
     grid = np.random.default_rng(2).integers(0, 3, (200 if backend == "cpu" else 24, 5))
     expected = routes.build(grid, method, metric, way, backend)
-    workers, open_device = InTurn(count), opening.open_device
-
-    def with_workers(*arguments):
-        device = open_device(*arguments)
-        device.workers = workers
-        return device
-
-    monkeypatch.setattr(opening, "open_device", with_workers)
+    workers = InTurn(count)
+    monkeypatch.setattr("gpuhc.engine.loading.Call", lambda *parts: Call(*parts, workers))
     assert np.array_equal(routes.build(grid, method, metric, way, backend), expected)
     assert workers.passes
 

@@ -6,8 +6,8 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 import gpuhc
-from gpuhc.backends import sparse as sparse_backend
-from gpuhc.plan import SUMMARIES
+from gpuhc.distances import sparse as sparse_backend
+from gpuhc.engine.plan import SUMMARIES
 from tests.replay import ROUNDING, check_tree
 from tests.routes import METHODS, ON_SQUARES, build, distances, on, ways
 

@@ -13,7 +13,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
-from gpuhc.result import Tree
+from gpuhc.api.tree import Tree
 from gpuhc.tree.export import hclust_as_r
 from tests.trees import AWKWARD_NAMES, DATA, blobs, chain
 

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuhc.tree import cuts, variables
+from gpuhc.tree.cuts import flat
+from gpuhc.tree.scores import variables
 from tests.trees import shape_of
 
 
@@ -23,8 +24,8 @@ def case(request, monkeypatch):
     table.loc[3, "side"] = None
     weights = rng.integers(1, 5, 40).astype(float) if request.param else None
     shape = shape_of(points)
-    nodes = cuts.cut_nodes(shape, 9)
-    labels = cuts.label_leaves(shape, nodes)
+    nodes = flat.cut_nodes(shape, 9)
+    labels = flat.label_leaves(shape, nodes)
     repeats = 1 if weights is None else weights.astype(int)
     repeated = table.assign(cluster=labels).loc[table.index.repeat(repeats)].reset_index(drop=True)
     return variables.Variables(shape, table, weights), nodes, labels, repeated
@@ -59,7 +60,7 @@ def test_eta_squared(case):
 @pytest.mark.parametrize("scale", [1e200, 1e-200])
 def test_eta_squared_does_not_depend_on_the_unit(scale):
     shape = shape_of([0, 2, 5, 11])
-    nodes = cuts.cut_nodes(shape, 2)
+    nodes = flat.cut_nodes(shape, 2)
     described = variables.Variables(shape, pd.DataFrame(np.array([0, 2, 5, 11]) * scale), None)
-    found = described.eta_squared(cuts.label_leaves(shape, nodes), nodes)
+    found = described.eta_squared(flat.label_leaves(shape, nodes), nodes)
     assert found[0] == pytest.approx(1 - (38 / 3) / 69)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.cluster import hierarchy
 
-from gpuhc.tree.shape import Shape
+from gpuhc.tree.topology import Topology
 
 DATA = Path(__file__).parent / "data"
 AWKWARD_NAMES = [
@@ -23,7 +23,7 @@ AWKWARD_NAMES = [
 
 def shape_of(points, method="average"):
     points = np.asarray(points, float)
-    return Shape(hierarchy.linkage(points.reshape(len(points), -1), method))
+    return Topology(hierarchy.linkage(points.reshape(len(points), -1), method))
 
 
 def chain(n):
@@ -38,7 +38,7 @@ def by_first_appearance(labels):
 
 
 def blobs(n):
-    """Points around four centres, and the centre of each."""
+    """DenseRows around four centres, and the centre of each."""
     rng = np.random.default_rng(0)
     owners = rng.integers(0, 4, n)
     return rng.normal(size=(n, 5)) + np.diag([14, 12, 10, 9, 0])[owners], owners

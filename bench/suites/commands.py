@@ -22,7 +22,7 @@ def _run_with_tree(built: Any) -> None:
     from gpuhc.cli import app
 
     with (
-        mock.patch("gpuhc.analysis.build_linkage", return_value=built),
+        mock.patch("gpuhc.api.cluster.build_linkage", return_value=built),
         contextlib.redirect_stdout(io.StringIO()),
     ):
         app(["cluster", "data.csv"], standalone_mode=False)
@@ -31,7 +31,7 @@ def _run_with_tree(built: Any) -> None:
 def around_the_tree(rows: int) -> Run:
     """`gpuhc cluster` with the tree built beforehand."""
     data = Data("blobs", rows, 8)
-    return Run(f"{rows:,} rows", _run_with_tree, data, _build_tree, imports=["gpuhc.analysis"])
+    return Run(f"{rows:,} rows", _run_with_tree, data, _build_tree, imports=["gpuhc.api.cluster"])
 
 
 def _save_tree(X: Any) -> None:

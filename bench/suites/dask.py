@@ -15,10 +15,10 @@ WARM_ROWS = 8000
 
 
 def build(given: tuple[Any, Any]) -> tuple[Any, dict[str, Any]]:
-    from gpuhc.job import build_linkage
-    from gpuhc.methods import find_method
-    from gpuhc.metrics import find_metric
-    from gpuhc.settings import Settings
+    from gpuhc.distances.methods import find_method
+    from gpuhc.distances.metrics import find_metric
+    from gpuhc.engine.build import build_linkage
+    from gpuhc.support.settings import Settings
 
     X, client = given
     settings = Settings(client, threads=1, progress=False)

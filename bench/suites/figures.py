@@ -22,7 +22,9 @@ def draw(tree: Any, names: tuple[str, ...]) -> Any:
 
 
 def figures(data: Data, *names: str) -> Run:
-    return Run(str(data), partial(draw, names=names), data, build_ward, imports=["gpuhc.analysis"])
+    return Run(
+        str(data), partial(draw, names=names), data, build_ward, imports=["gpuhc.api.cluster"]
+    )
 
 
 def build_wine(_: None) -> Any:
@@ -76,7 +78,7 @@ SUITE = Suite(
     [
         Job(
             "dendrogram and report, the demo's wines",
-            Run("gpuhc", draw_and_report, None, build_wine, imports=["gpuhc.analysis"]),
+            Run("gpuhc", draw_and_report, None, build_wine, imports=["gpuhc.api.cluster"]),
             Seconds(1.5),
         ),
         Job(

@@ -50,7 +50,7 @@ def _check_fit(merges: Any, X: Any, transposed: bool) -> None:
 
 def estimators(data: Data, name: str) -> Iterator[Run]:
     check = partial(_check_fit, transposed=name == "FeatureAgglomeration")
-    for label, module in [("gpuhc", "gpuhc.estimator"), ("scikit-learn", "sklearn.cluster")]:
+    for label, module in [("gpuhc", "gpuhc.api.estimators"), ("scikit-learn", "sklearn.cluster")]:
         yield Run(label, partial(_fit, module=module, name=name), data, None, check, [module])
 
 
@@ -66,11 +66,11 @@ def pairs(data: Data, columns: int) -> Iterator[tuple[str, Run, Run]]:
     yield "linkage", ours(data, "ward"), ward
     yield (
         "cluster",
-        Run("gpuhc", _cluster, data, None, _check_standardized, ["gpuhc.analysis"]),
+        Run("gpuhc", _cluster, data, None, _check_standardized, ["gpuhc.api.cluster"]),
         ward,
     )
     if has_matrix:
-        modules = "gpuhc.api", "scipy.spatial.distance"
+        modules = "gpuhc.api.linkage", "scipy.spatial.distance"
         yield "pdist", *functions(data, "pdist", modules, {"check": _check_distances})
     modules = "gpuhc.hierarchy", "scipy.cluster.hierarchy"
     options = {"t": CLUSTERS, "criterion": "maxclust", "method": "ward"}

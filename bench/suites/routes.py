@@ -1,8 +1,8 @@
 from bench.jobs import Data, Job, Suite, Within
 from bench.runs import forced, tree_job
-from gpuhc import plan
-from gpuhc.methods import find_method
-from gpuhc.metrics import find_metric
+from gpuhc.distances.methods import find_method
+from gpuhc.distances.metrics import find_metric
+from gpuhc.engine import plan
 
 INPUTS = [(Data("flights", 1000), 8), (Data("movies", 6000), 21), (Data("tokens", 4000), 384)]
 

@@ -132,9 +132,9 @@ def compare(
 
 
 def _cluster_file(file: str, folder: Path, command: str, given: dict[str, Any]) -> None:
-    from gpuhc import analysis
+    from gpuhc.api import cluster as analysis
     from gpuhc.cli import results, summary
-    from gpuhc.tables.table import Table
+    from gpuhc.tables.read.table import Table
 
     k, height, by = given["k"], given["height"], given["by"]
     check_cut(k, height, by)
@@ -174,7 +174,7 @@ def _cluster_file(file: str, folder: Path, command: str, given: dict[str, Any]) 
 
 def _read(file: str, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The file's contents, and the keywords for clustering them."""
-    from gpuhc.tables.sources import as_source
+    from gpuhc.tables.prepare.sources import as_source
 
     with working_on("Reading", given.get("progress")):
         source = as_source(file, **{name: given.get(name) for name in _READING})
@@ -209,7 +209,7 @@ def _command_line(file: str, given: dict[str, Any]) -> str:
 @contextmanager
 def _working(given: dict[str, Any]) -> Iterator[Any]:
     """Yield the backend. The summary reports the rows that are left out, so no warning does."""
-    from gpuhc.analysis import MissingRowsWarning
+    from gpuhc.api.cluster import MissingRowsWarning
 
     with (
         announce_compiling(),

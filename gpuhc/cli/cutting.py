@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpuhc.result import Tree
+    from gpuhc.api.tree import Tree
 
 _REASONS = {
     "silhouette": "the best mean silhouette",
@@ -43,7 +43,7 @@ def check_enough_items(k: int | None, count: int) -> None:
 
 
 def make_cut(tree: Tree, k: int | None, height: float | None, by: str) -> Cut:
-    from gpuhc.tree.cuts import falls_in_tie
+    from gpuhc.tree.cuts.flat import falls_in_tie
 
     check_cut(k, height, by)
     if height is not None:
@@ -55,7 +55,7 @@ def make_cut(tree: Tree, k: int | None, height: float | None, by: str) -> Cut:
         k = tree.suggest_k(by)
         remarks.append(f"Used the suggested k = {k}{_reason(tree, k, by)}. Choose another with -k.")
     labels = tree.cut(k)
-    if tie := falls_in_tie(tree.shape, k):
+    if tie := falls_in_tie(tree.topology, k):
         remarks.append(
             f"The cut at k = {k} falls within a tie: merges of the same height lie on both sides "
             "of it, so other groupings are as good."

@@ -33,7 +33,7 @@ def info(
     \b
     gpuhc info --check
     """
-    from gpuhc.backends.choice import describe_backends
+    from gpuhc.devices.choice import describe_backends
 
     facts = describe_backends()
     gpu = facts["cuda"]
@@ -53,7 +53,7 @@ def info(
 
 
 def _show_facts(facts: dict[str, Any]) -> None:
-    from gpuhc.settings import format_bytes
+    from gpuhc.support.settings import format_bytes
 
     show("Versions: " + ", ".join(f"{name} {number}" for name, number in facts["versions"].items()))
     for backend in ("cpu", "cuda"):
@@ -72,7 +72,7 @@ def _compare_backends(rows: int) -> list[dict[str, Any]]:
     import numpy as np
 
     import gpuhc
-    from gpuhc.methods import METHODS
+    from gpuhc.distances.methods import METHODS
 
     points = np.random.default_rng(0).normal(size=(rows, 6))
     results = []

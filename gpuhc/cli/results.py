@@ -17,13 +17,13 @@ import numpy as np
 
 from gpuhc.cli.cutting import Cut
 from gpuhc.cli.terminal import describe_error, working_on
-from gpuhc.output import FORMULA_PATTERN, atomic_write, spreadsheet_text
-from gpuhc.tables.cells import TEXT, Cells
-from gpuhc.tables.files import STANDARD_INPUT
-from gpuhc.tables.table import Table, series_text
+from gpuhc.support.output import FORMULA_PATTERN, atomic_write, spreadsheet_text
+from gpuhc.tables.read.cells import TEXT, Cells
+from gpuhc.tables.read.files import STANDARD_INPUT
+from gpuhc.tables.read.table import Table, series_text
 
 if TYPE_CHECKING:
-    from gpuhc.result import Tree
+    from gpuhc.api.tree import Tree
 
 LABELS, TREE, DENDROGRAM, REPORT = "labels.csv", "tree.npz", "dendrogram.png", "report.html"
 # The tree is saved first, under a name that leaves an earlier run's results as they are.

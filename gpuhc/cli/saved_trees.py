@@ -14,7 +14,7 @@ import typer
 from gpuhc.cli import options as opt
 from gpuhc.cli.cutting import make_cut
 from gpuhc.cli.terminal import announce_compiling, say, show, show_json, working_on
-from gpuhc.output import atomic_write
+from gpuhc.support.output import atomic_write
 
 
 class Format(StrEnum):

@@ -11,13 +11,13 @@ import numpy as np
 from gpuhc.cli.cutting import Cut
 from gpuhc.cli.results import item_names
 from gpuhc.cli.terminal import as_options, show, show_table
-from gpuhc.tables.cells import quoted
-from gpuhc.tables.selection import TEXT_REASON
+from gpuhc.tables.prepare.selection import TEXT_REASON
+from gpuhc.tables.read.cells import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gpuhc.result import Tree
+    from gpuhc.api.tree import Tree
 
 _MOST_CLUSTERS = 20
 _MOST_MEMBERS = 4

@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gpuhc.output import terminal_text
+from gpuhc.support.output import terminal_text
 
 _KEYWORDS = (
     "method|metric|standardize|target|columns|label|categories|missing|optimal_ordering|"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array
-from gpuhc.tree.shape import Shape
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.tree.topology import Topology
 
 # An underscore is not plain: outside quotes, Newick reads it as a space.
 _PLAIN_NEWICK = re.compile(r"[A-Za-z0-9.+-]+")
@@ -17,19 +17,19 @@ _UNSAFE_IN_R = re.compile(r'[^ -~]|["\\]')
 _R_METHODS = {"ward": "ward.D2", "weighted": "mcquitty"}
 
 
-def newick(shape: Shape, names: list[str]) -> str:
+def newick(topology: Topology, names: list[str]) -> str:
     """A branch's length is its parent's height less its own, so an inversion is negative."""
-    n = shape.n_leaves
-    lengths = (shape.heights[shape.parents] - shape.heights).tolist()
-    children = shape.children.tolist()
+    n = topology.n_leaves
+    lengths = (topology.heights[topology.parents] - topology.heights).tolist()
+    children = topology.children.tolist()
     parts = []
-    pending: list[int | str] = [";", shape.root]
+    pending: list[int | str] = [";", topology.root]
     while pending:
         node = pending.pop()
         if isinstance(node, str):
             parts.append(node)
             continue
-        length = "" if node == shape.root else f":{lengths[node]!r}"
+        length = "" if node == topology.root else f":{lengths[node]!r}"
         if node < n:
             parts.append(_newick_name(names[node]) + length)
         else:
@@ -38,13 +38,13 @@ def newick(shape: Shape, names: list[str]) -> str:
     return "".join(parts)
 
 
-def hclust(shape: Shape, names: list[str], method: str, metric: str) -> dict[str, Any]:
+def hclust(topology: Topology, names: list[str], method: str, metric: str) -> dict[str, Any]:
     """The members of R's class: leaf i is -i and the result of merge j is j, both from 1."""
-    n, children = shape.n_leaves, shape.children
+    n, children = topology.n_leaves, topology.children
     return {
         "merge": np.where(children < n, -1 - children, children - n + 1),
-        "height": shape.heights[n:].copy(),
-        "order": shape.order + 1,
+        "height": topology.heights[n:].copy(),
+        "order": topology.order + 1,
         "labels": list(names),
         "method": _R_METHODS.get(method, method),
         "dist.method": metric,
@@ -65,17 +65,17 @@ def hclust_as_r(tree: dict[str, Any]) -> str:
     return f'structure(list(\n{listed}\n), class = "hclust")\n'
 
 
-def json_text(shape: Shape, names: list[str], rows: Array, info: dict[str, Any]) -> str:
+def json_text(topology: Topology, names: list[str], rows: HostArray, info: dict[str, Any]) -> str:
     """Flat lists, since a parser would recurse on nested branches."""
-    n = shape.n_leaves
+    n = topology.n_leaves
     tree = {
         "info": info,
         "names": names,
         "rows": rows.tolist(),
-        "children": shape.children.tolist(),
-        "heights": shape.heights[n:].tolist(),
-        "sizes": shape.sizes[n:].tolist(),
-        "order": shape.order.tolist(),
+        "children": topology.children.tolist(),
+        "heights": topology.heights[n:].tolist(),
+        "sizes": topology.sizes[n:].tolist(),
+        "order": topology.order.tolist(),
     }
     return json.dumps(tree)
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array
+from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.tree.min_plus import min_plus
-from gpuhc.tree.shape import Shape
+from gpuhc.tree.topology import Topology
 
 MAX_LEAVES = 20_000
 # Rows of one task: enough to reuse what it reads, and few enough that Ctrl-C is prompt.
@@ -37,42 +37,46 @@ def bytes_needed(n_leaves: int) -> int:
     return 18 * n_leaves**2
 
 
-def order_optimally(shape: Shape, distances: Array, each: Each) -> Array:
+def order_optimally(topology: Topology, distances: HostArray, each: Each) -> HostArray:
     """Return the linkage matrix with its children swapped into the optimal order.
 
-    `distances` is (n, n), with its rows and columns in `shape.order`. `each` does tasks,
+    `distances` is (n, n), with its rows and columns in `topology.order`. `each` does tasks,
     maybe at once.
     """
-    n = shape.n_leaves
+    n = topology.n_leaves
     # costs[u, w]: the shortest path from u to w through all leaves of their lowest common node.
     costs = np.full((n, n), np.inf)
     np.fill_diagonal(costs, 0)
-    for pair in shape.children.tolist():
+    for pair in topology.children.tolist():
         # The larger child lies along the rows of the matrices, where the kernel vectorises.
-        small, large = sorted(pair, key=shape.sizes.__getitem__)
+        small, large = sorted(pair, key=topology.sizes.__getitem__)
         bands = [
             (slice(start, min(start + _BAND, outer.stop)), inner)
-            for outer, inner in _ends(shape, small)
+            for outer, inner in _ends(topology, small)
             for start in range(outer.start, outer.stop, _BAND)
         ]
-        join = partial(_join, costs, distances, shape.span(large), _ends(shape, large))
+        join = partial(_join, costs, distances, topology.span(large), _ends(topology, large))
         if len(bands) > 2:
             each(join, bands)
         else:
             for band in bands:
                 join(band)
-    return shape.flipped(_trace_back(shape, costs, distances))
+    return topology.flipped(_trace_back(topology, costs, distances))
 
 
-def _ends(shape: Shape, node: int) -> Ends:
-    if node < shape.n_leaves:
-        return [(shape.span(node), shape.span(node))]
-    left, right = map(shape.span, shape.children[node - shape.n_leaves])
+def _ends(topology: Topology, node: int) -> Ends:
+    if node < topology.n_leaves:
+        return [(topology.span(node), topology.span(node))]
+    left, right = map(topology.span, topology.children[node - topology.n_leaves])
     return [(left, right), (right, left)]
 
 
 def _join(
-    costs: Array, distances: Array, large: slice, large_ends: Ends, band: tuple[slice, slice]
+    costs: HostArray,
+    distances: HostArray,
+    large: slice,
+    large_ends: Ends,
+    band: tuple[slice, slice],
 ) -> None:
     """Find the costs from some leaves of the smaller child to every leaf of the larger."""
     rows, exits = band
@@ -84,21 +88,21 @@ def _join(
     costs[large, rows] = costs[rows, large].T
 
 
-def _trace_back(shape: Shape, costs: Array, distances: Array) -> Array:
+def _trace_back(topology: Topology, costs: HostArray, distances: HostArray) -> HostArray:
     """Follow the best path from the root down, and mark the merges that it crosses backwards."""
-    n = shape.n_leaves
+    n = topology.n_leaves
     flips = np.zeros(n - 1, np.bool_)
     if n == 1:
         return flips
-    left, right = _ends(shape, shape.root)[0]
-    pending = [(shape.root, *_least(costs[left, right], left, right))]
+    left, right = _ends(topology, topology.root)[0]
+    pending = [(topology.root, *_least(costs[left, right], left, right))]
     while pending:
         node, first, last = pending.pop()
         if node < n:
             continue
         flips[node - n] = first > last
-        head, tail = shape.children[node - n, :: -1 if first > last else 1]
-        exits, entries = _other_ends(shape, head, first), _other_ends(shape, tail, last)
+        head, tail = topology.children[node - n, :: -1 if first > last else 1]
+        exits, entries = _other_ends(topology, head, first), _other_ends(topology, tail, last)
         totals = distances[exits, entries] + costs[first, exits, None]
         totals += costs[last, entries]
         leave, enter = _least(totals, exits, entries)
@@ -106,10 +110,10 @@ def _trace_back(shape: Shape, costs: Array, distances: Array) -> Array:
     return flips
 
 
-def _other_ends(shape: Shape, node: int, end: int) -> slice:
-    return next(other for run, other in _ends(shape, node) if run.start <= end < run.stop)
+def _other_ends(topology: Topology, node: int, end: int) -> slice:
+    return next(other for run, other in _ends(topology, node) if run.start <= end < run.stop)
 
 
-def _least(block: Array, rows: slice, columns: slice) -> tuple[int, int]:
+def _least(block: HostArray, rows: slice, columns: slice) -> tuple[int, int]:
     row, column = divmod(int(block.argmin()), block.shape[1])
     return rows.start + row, columns.start + column

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cpu.tiles import step_four
 from gpuhc.kernels.elementary import bits_of
 from gpuhc.kernels.formulas import squared_step
-from gpuhc.kernels.jit import Array, Kernel, lean_jit, shared
+from gpuhc.kernels.jit import Kernel, lean_jit, shared
 from gpuhc.kernels.means import (
     BY_SIZE,
     WITH_SPREAD,
@@ -33,28 +34,28 @@ _ONE = np.uint64(1)
 
 
 class Tree(NamedTuple):
-    leaves: Array  # (leaves, d padded to fours, leaf size) rounded means; inf where vacant
-    slots: Array  # (positions,)
-    groups: Array  # (positions,) NOBODY where vacant
-    traits: Array  # (positions,)
-    positions: Array  # (n,) by slot
-    boxes: Array  # (nodes, 2, padded d) lower and upper corners
-    least_traits: Array  # (nodes,)
-    node_groups: Array  # (nodes,) the one group below the node, or MIXED, or NOBODY if empty
-    split_columns: Array  # (inner nodes,)
-    split_values: Array  # (inner nodes,)
+    leaves: DeviceArray  # (leaves, d padded to fours, leaf size) rounded means; inf where vacant
+    slots: DeviceArray  # (positions,)
+    groups: DeviceArray  # (positions,) NOBODY where vacant
+    traits: DeviceArray  # (positions,)
+    positions: DeviceArray  # (n,) by slot
+    boxes: DeviceArray  # (nodes, 2, padded d) lower and upper corners
+    least_traits: DeviceArray  # (nodes,)
+    node_groups: DeviceArray  # (nodes,) the one group below the node, or MIXED, or NOBODY if empty
+    split_columns: DeviceArray  # (inner nodes,)
+    split_values: DeviceArray  # (inner nodes,)
 
 
 class Scratch(NamedTuple):
-    point: Array  # (padded d,)
-    gaps: Array  # (leaf size,)
-    ranks: Array  # (2 * leaf size,)
-    stack: Array  # (128,) nodes
-    stacked_gaps: Array  # (128,) from the point to their boxes
+    point: DeviceArray  # (padded d,)
+    gaps: DeviceArray  # (leaf size,)
+    ranks: DeviceArray  # (2 * leaf size,)
+    stack: DeviceArray  # (128,) nodes
+    stacked_gaps: DeviceArray  # (128,) from the point to their boxes
 
 
 @shared
-def _partition(keys: Array, slots: Array, pivot: float) -> int:
+def _partition(keys: DeviceArray, slots: DeviceArray, pivot: float) -> int:
     """Move the keys below `pivot` to the front, without a branch, and count them."""
     count = np.uint64(0)
     for index in range(len(keys)):
@@ -66,7 +67,7 @@ def _partition(keys: Array, slots: Array, pivot: float) -> int:
 
 
 @shared
-def _select(keys: Array, slots: Array, rank: int) -> float:
+def _select(keys: DeviceArray, slots: DeviceArray, rank: int) -> float:
     """Put the `rank` lowest keys first, and return a value that separates them from the rest."""
     start, stop, state, pivot = 0, len(keys), rank, 0.0
     while start < rank < stop:
@@ -88,7 +89,13 @@ def _select(keys: Array, slots: Array, rank: int) -> float:
 
 @lean_jit
 def split_nodes(
-    tree: Tree, means: Means, slots: Array, keys: Array, root: int, level: int, levels: int
+    tree: Tree,
+    means: Means,
+    slots: DeviceArray,
+    keys: DeviceArray,
+    root: int,
+    level: int,
+    levels: int,
 ) -> None:
     """Order `slots` for `levels` levels from `root` down, each node by its widest column."""
     span = (len(tree.split_values) >> level) * tree.leaves.shape[2]
@@ -142,7 +149,7 @@ def _enclose(tree: Tree, node: int) -> None:
 
 @lean_jit
 def fill_nodes(
-    tree: Tree, means: Means, slots: Array, root: int, levels: int, from_leaves: bool
+    tree: Tree, means: Means, slots: DeviceArray, root: int, levels: int, from_leaves: bool
 ) -> None:
     """Set the boxes of `levels` levels from `root` down, after filling the leaves if asked."""
     if from_leaves:
@@ -156,7 +163,7 @@ def fill_nodes(
 
 
 @lean_jit
-def set_groups(tree: Tree, groups: Array, count: int) -> None:
+def set_groups(tree: Tree, groups: DeviceArray, count: int) -> None:
     first_leaf, size = len(tree.split_values), tree.leaves.shape[2]
     for leaf in range(len(tree.leaves)):
         common = groups[tree.slots[leaf * size]]
@@ -181,7 +188,9 @@ def _gap_limit(kind: int, distance: float, trait: float, other_trait: float, sla
 
 
 @shared
-def _box_step(step: Kernel, total: float, point: Array, box: Array, column: int) -> float:
+def _box_step(
+    step: Kernel, total: float, point: DeviceArray, box: DeviceArray, column: int
+) -> float:
     at = np.uint64(column)
     value, low, high = point[at], box[0, at], box[1, at]
     closest = value if value > low else low
@@ -194,7 +203,13 @@ def _is_closed(tree: Tree, node: int, group: int) -> bool:
 
 
 @shared
-def _start_list(slots: Array, gaps: Array, ranks: Array, found: Array, distances: Array) -> None:
+def _start_list(
+    slots: DeviceArray,
+    gaps: DeviceArray,
+    ranks: DeviceArray,
+    found: DeviceArray,
+    distances: DeviceArray,
+) -> None:
     """Move about the nearest of a leaf from `gaps` to an empty list, which few others then enter.
 
     Counting ranks vectorises, where inserting one by one mispredicts a branch at each turn.
@@ -221,8 +236,8 @@ def _search(
     tree: Tree,
     means: Means,
     position: int,
-    found: Array,
-    distances: Array,
+    found: DeviceArray,
+    distances: DeviceArray,
     scratch: Scratch,
 ) -> int:
     """Improve one list from the point's own leaf outwards, and count the leaves read."""
@@ -299,10 +314,10 @@ def make_search(step: Kernel) -> Kernel:
     def search(
         tree: Tree,
         means: Means,
-        positions: Array,
-        caps: Array,
-        found: Array,
-        distances: Array,
+        positions: DeviceArray,
+        caps: DeviceArray,
+        found: DeviceArray,
+        distances: DeviceArray,
         scratch: Scratch,
     ) -> int:
         """`caps`, unless empty, bounds each group's search, and falls as its members find better.
@@ -346,7 +361,7 @@ def _move(tree: Tree, means: Means, kept: int, gone: int) -> None:
 
 
 @lean_jit
-def move_merged(tree: Tree, means: Means, kept: Array, gone: Array) -> None:
+def move_merged(tree: Tree, means: Means, kept: DeviceArray, gone: DeviceArray) -> None:
     for merge in range(len(kept)):
         _move(tree, means, kept[merge], gone[merge])
 
@@ -359,8 +374,8 @@ def walk(
     greedy: bool,
     halves: bool,
     moves: int,
-    found: Array,
-    distances: Array,
+    found: DeviceArray,
+    distances: DeviceArray,
     scratch: Scratch,
 ) -> None:
     """`found` and `distances` are scratch of length 1."""

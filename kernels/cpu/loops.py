@@ -23,3 +23,12 @@ def make_for_cells(cell: Kernel) -> Kernel:
                 cell(row, column, *arguments)
 
     return lean_jit(for_cells, reorder_sums=True)
+
+
+@cache
+def make_for_rows(add_lane: Kernel, finish: Kernel) -> Kernel:
+    def for_rows(start: int, stop: int, arguments: tuple[Any, ...]) -> None:
+        for index in range(max(start, 0), stop):
+            finish(index, add_lane(index, 0, 1, *arguments), *arguments)
+
+    return lean_jit(for_rows, reorder_sums=True)

@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array, Kernel, lean_jit, shared
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import Kernel, lean_jit, shared
 from gpuhc.kernels.matrix import catch_up, catch_up_to, close_row, combine_rows
 from gpuhc.kernels.walk import MERGES, Ledger, commit_merge, next_move, record_scan
 
@@ -13,7 +14,7 @@ _LOG_PART = 512
 
 
 @shared
-def _first_minimum(row: Array) -> int:
+def _first_minimum(row: DeviceArray) -> int:
     # Non-negative floats order as their bits do, and an integer minimum vectorises.
     bits = row.view(np.int64)
     least, place = bits[0], 0
@@ -30,7 +31,7 @@ def _first_minimum(row: Array) -> int:
 
 
 @shared
-def scan_row(matrix: Array, ledger: Ledger, greedy: bool, slot: int) -> int:
+def scan_row(matrix: DeviceArray, ledger: Ledger, greedy: bool, slot: int) -> int:
     """Record a row's nearest slot, and return it."""
     nearest = _first_minimum(matrix[slot])
     record_scan(ledger, greedy, slot, nearest, matrix[slot, nearest])
@@ -39,7 +40,13 @@ def scan_row(matrix: Array, ledger: Ledger, greedy: bool, slot: int) -> int:
 
 @lean_jit
 def update_rows(
-    start: int, stop: int, matrix: Array, ledger: Ledger, slots: Array, scan: bool, out: Array
+    start: int,
+    stop: int,
+    matrix: DeviceArray,
+    ledger: Ledger,
+    slots: DeviceArray,
+    scan: bool,
+    out: DeviceArray,
 ) -> None:
     """Catch rows up. With `scan`, `out` gets their nearest slots."""
     merges = ledger.counters[MERGES]
@@ -54,7 +61,7 @@ def update_rows(
 
 @cache
 def make_merge_rows(rule: int) -> Kernel:
-    def merge_rows(start: int, stop: int, matrix: Array, ledger: Ledger) -> None:
+    def merge_rows(start: int, stop: int, matrix: DeviceArray, ledger: Ledger) -> None:
         for merge in range(ledger.counters[MERGES] + start, ledger.counters[MERGES] + stop):
             combine_rows(rule, matrix, ledger, merge, 0, 1)
             close_row(rule, matrix, ledger, merge, 0, 1)
@@ -63,7 +70,7 @@ def make_merge_rows(rule: int) -> Kernel:
 
 
 @shared
-def walk_matrix(rule: int, matrix: Array, ledger: Ledger, greedy: bool, moves: int) -> None:
+def walk_matrix(rule: int, matrix: DeviceArray, ledger: Ledger, greedy: bool, moves: int) -> None:
     for _ in range(moves):
         merge = ledger.counters[MERGES]
         if merge == len(matrix) - 1:
@@ -83,7 +90,7 @@ def walk_matrix(rule: int, matrix: Array, ledger: Ledger, greedy: bool, moves: i
 
 @cache
 def make_walk(rule: int) -> Kernel:
-    def walk(matrix: Array, ledger: Ledger, greedy: bool, moves: int) -> None:
+    def walk(matrix: DeviceArray, ledger: Ledger, greedy: bool, moves: int) -> None:
         walk_matrix(rule, matrix, ledger, greedy, moves)
 
     return lean_jit(walk)

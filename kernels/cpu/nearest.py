@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from gpuhc.kernels.jit import Array, Kernel, lean_jit
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import Kernel, lean_jit
 from gpuhc.kernels.means import Means
 from gpuhc.kernels.nearest import Search, accept, admits, decide, within_reach
 
@@ -12,7 +13,13 @@ from gpuhc.kernels.nearest import Search, accept, admits, decide, within_reach
 @cache
 def make_keep_nearest(shortlist: bool) -> Kernel:
     def keep_nearest(
-        tile: Array, search: Search, means: Means, top: int, left: int, both: bool, words: Array
+        tile: DeviceArray,
+        search: Search,
+        means: Means,
+        top: int,
+        left: int,
+        both: bool,
+        words: DeviceArray,
     ) -> None:
         """With `both`, the columns are queries too. `words` is scratch: a byte for each column."""
         width = tile.shape[1]

@@ -5,10 +5,11 @@ from functools import cache
 
 import numpy as np
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cpu.matrix import scan_row, walk_matrix
 from gpuhc.kernels.cpu.tiles import PANEL_POINTS, PANEL_VARIABLES, fill_by_steps
 from gpuhc.kernels.formulas import finish
-from gpuhc.kernels.jit import Array, Kernel, lean_jit, shared
+from gpuhc.kernels.jit import Kernel, lean_jit, shared
 from gpuhc.kernels.walk import Ledger, start_tournament
 
 # Values within this factor of 1 need no scaling, even squared.
@@ -25,7 +26,13 @@ def _is_ordinary(value: float) -> bool:
 
 @cache
 def make_fill(step: Kernel) -> Kernel:
-    def fill(points: Array, ending: int, panel: Array, floats: Array, integers: Array) -> bool:
+    def fill(
+        points: DeviceArray,
+        ending: int,
+        panel: DeviceArray,
+        floats: DeviceArray,
+        integers: DeviceArray,
+    ) -> bool:
         """Return False, and leave the job to the general path, for any unusual value."""
         ordinary, slots = True, integers[0]
         for row in range(len(points)):
@@ -39,7 +46,7 @@ def make_fill(step: Kernel) -> Kernel:
 
 
 @lean_jit
-def unfold(condensed: Array, squares: bool, floats: Array) -> bool:
+def unfold(condensed: DeviceArray, squares: bool, floats: DeviceArray) -> bool:
     ordinary, count, start = True, floats.shape[1], 0
     for row in range(count):
         values, later = condensed[start : start + count - row - 1], floats[row, row + 1 :]
@@ -55,7 +62,13 @@ def unfold(condensed: Array, squares: bool, floats: Array) -> bool:
 
 @cache
 def make_link(rule: int) -> Kernel:
-    def link(floats: Array, integers: Array, counters: Array, ending: int, out: Array) -> None:
+    def link(
+        floats: DeviceArray,
+        integers: DeviceArray,
+        counters: DeviceArray,
+        ending: int,
+        out: DeviceArray,
+    ) -> None:
         """The closest pair merges each time, so the merges need no sorting."""
         count = floats.shape[1]
         born, synced, checked, nearest = integers[0], integers[1], integers[2], integers[3]

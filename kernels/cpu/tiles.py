@@ -3,8 +3,9 @@
 import math
 from functools import cache
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.formulas import AS_IS, ROOT, finish
-from gpuhc.kernels.jit import Array, Kernel, lean_jit, shared
+from gpuhc.kernels.jit import Kernel, lean_jit, shared
 
 # A panel of this many points and variables stays in the first-level cache.
 PANEL_POINTS, PANEL_VARIABLES = 256, 8
@@ -12,7 +13,12 @@ PANEL_POINTS, PANEL_VARIABLES = 256, 8
 
 @shared
 def step_four(
-    step: Kernel, totals: Array, panel: Array, first: int, point: Array, fresh: bool
+    step: Kernel,
+    totals: DeviceArray,
+    panel: DeviceArray,
+    first: int,
+    point: DeviceArray,
+    fresh: bool,
 ) -> None:
     """Fold four variables into the totals. The loop runs across points, so it vectorises."""
     a0, a1, a2, a3 = point[first], point[first + 1], point[first + 2], point[first + 3]
@@ -24,7 +30,13 @@ def step_four(
 
 @shared
 def fill_by_steps(
-    step: Kernel, points: Array, rows: Array, columns: Array, ending: int, panel: Array, out: Array
+    step: Kernel,
+    points: DeviceArray,
+    rows: DeviceArray,
+    columns: DeviceArray,
+    ending: int,
+    panel: DeviceArray,
+    out: DeviceArray,
 ) -> None:
     """`panel` is scratch of shape (PANEL_VARIABLES + 1, PANEL_POINTS)."""
     variables = points.shape[1]
@@ -61,7 +73,12 @@ def fill_by_steps(
 @cache
 def make_step_tile(step: Kernel) -> Kernel:
     def step_tile(
-        points: Array, rows: Array, columns: Array, ending: int, panel: Array, out: Array
+        points: DeviceArray,
+        rows: DeviceArray,
+        columns: DeviceArray,
+        ending: int,
+        panel: DeviceArray,
+        out: DeviceArray,
     ) -> None:
         fill_by_steps(step, points, rows, columns, ending, panel, out)
 
@@ -71,7 +88,12 @@ def make_step_tile(step: Kernel) -> Kernel:
 @cache
 def make_pair_tile(pair: Kernel) -> Kernel:
     def pair_tile(
-        points: Array, rows: Array, columns: Array, parameter: float, ending: int, out: Array
+        points: DeviceArray,
+        rows: DeviceArray,
+        columns: DeviceArray,
+        parameter: float,
+        ending: int,
+        out: DeviceArray,
     ) -> None:
         batch = max(4096 // points.shape[1], 8)
         for left in range(0, len(columns), batch):
@@ -86,14 +108,14 @@ def make_pair_tile(pair: Kernel) -> Kernel:
 
 @lean_jit
 def fold_groups(
-    tile: Array,
-    row_starts: Array,
-    row_shares: Array,
-    column_starts: Array,
-    column_shares: Array,
+    tile: DeviceArray,
+    row_starts: DeviceArray,
+    row_shares: DeviceArray,
+    column_starts: DeviceArray,
+    column_shares: DeviceArray,
     largest: bool,
-    totals: Array,
-    out: Array,
+    totals: DeviceArray,
+    out: DeviceArray,
     top: int,
     left: int,
 ) -> None:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cuda.compiler import cuda, device_function, kernel
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.jit import shared
 from gpuhc.kernels.matrix import catch_up, close_row, combine_rows
 from gpuhc.kernels.rules import NOBODY, nearer, update
 from gpuhc.kernels.walk import MERGES, Ledger, commit_merge, next_move, record_scan
@@ -18,7 +19,9 @@ _FAN = 4
 
 
 @device_function
-def _first_minimum(place: int, least: float, places: Array, values: Array) -> tuple[int, float]:
+def _first_minimum(
+    place: int, least: float, places: DeviceArray, values: DeviceArray
+) -> tuple[int, float]:
     """Reduce the threads' own minima through shared memory. Only thread 0 gets the result."""
     lane, width = cuda.threadIdx.x, len(places)
     while width > 1:
@@ -36,7 +39,7 @@ def _first_minimum(place: int, least: float, places: Array, values: Array) -> tu
 
 
 @device_function
-def _scan(row: Array, lanes: int) -> tuple[int, float]:
+def _scan(row: DeviceArray, lanes: int) -> tuple[int, float]:
     """The first minimum of this thread's share of the row."""
     values = cuda.local.array(_BATCH, np.float64)
     place, least, first = NOBODY, math.inf, cuda.threadIdx.x
@@ -53,7 +56,9 @@ def _scan(row: Array, lanes: int) -> tuple[int, float]:
 
 @cache
 def make_update_rows(lanes: int) -> Any:
-    def update_rows(matrix: Array, ledger: Ledger, slots: Array, scan: bool, out: Array) -> None:
+    def update_rows(
+        matrix: DeviceArray, ledger: Ledger, slots: DeviceArray, scan: bool, out: DeviceArray
+    ) -> None:
         places = cuda.shared.array(lanes, np.int32)
         values = cuda.shared.array(lanes, np.float64)
         lane, item = cuda.threadIdx.x, cuda.blockIdx.x
@@ -74,7 +79,7 @@ def make_update_rows(lanes: int) -> Any:
 
 @cache
 def make_merge_rows(rule: int, lanes: int) -> Any:
-    def merge_rows(matrix: Array, ledger: Ledger) -> None:
+    def merge_rows(matrix: DeviceArray, ledger: Ledger) -> None:
         lane, merge = cuda.threadIdx.x, ledger.counters[MERGES] + cuda.blockIdx.x
         combine_rows(rule, matrix, ledger, merge, lane, lanes)
         cuda.syncthreads()
@@ -84,7 +89,7 @@ def make_merge_rows(rule: int, lanes: int) -> Any:
 
 
 @shared
-def _entry(matrix: Array, slot: int, synced: int, other: int, born: int) -> float:
+def _entry(matrix: DeviceArray, slot: int, synced: int, other: int, born: int) -> float:
     """What `catch_up` would leave in matrix[slot, other]."""
     if born == NOBODY:
         return math.inf
@@ -94,7 +99,7 @@ def _entry(matrix: Array, slot: int, synced: int, other: int, born: int) -> floa
 
 @device_function
 def _make_move(
-    rule: int, matrix: Array, ledger: Ledger, slot: int, gone: int, copy: bool, lanes: int
+    rule: int, matrix: DeviceArray, ledger: Ledger, slot: int, gone: int, copy: bool, lanes: int
 ) -> tuple[int, float]:
     """Catch up, combine and scan this thread's share of a row, in one pass with no barrier.
 
@@ -138,7 +143,7 @@ def _make_move(
 
 @cache
 def make_walk(rule: int, lanes: int) -> Any:
-    def walk(matrix: Array, ledger: Ledger, greedy: bool, moves: int) -> None:
+    def walk(matrix: DeviceArray, ledger: Ledger, greedy: bool, moves: int) -> None:
         places = cuda.shared.array(lanes, np.int32)
         values = cuda.shared.array(lanes, np.float64)
         move = cuda.shared.array(2, np.int32)

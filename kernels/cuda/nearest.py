@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cuda.compiler import cuda, device_function, kernel
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.jit import shared
 from gpuhc.kernels.means import Means
 from gpuhc.kernels.nearest import Search, accept, admits, decide, within_reach
 
@@ -22,7 +23,7 @@ _NO_REACH = np.float32(-math.inf)
 
 
 @shared
-def _describe(search: Search, position: int, is_query: bool, out: Array) -> int:
+def _describe(search: Search, position: int, is_query: bool, out: DeviceArray) -> int:
     """Write what the test of a pair needs from one side, and return its group."""
     at = np.uint64(position)
     out[0], out[1], reach = search.halves[at], search.inverses[at], search.reach[at]
@@ -31,7 +32,7 @@ def _describe(search: Search, position: int, is_query: bool, out: Array) -> int:
 
 
 @device_function
-def _note(counts: Array, notes: Array, line: int, place: int) -> None:
+def _note(counts: DeviceArray, notes: DeviceArray, line: int, place: int) -> None:
     # Once a query's notes overflow, the count no longer matters: spare the atomic.
     if counts[line] <= notes.shape[1]:
         noted = cuda.atomic.add(counts, line, 1)
@@ -48,7 +49,13 @@ def make_note_candidates(shortlist: bool, lanes: int, band: int) -> Any:
     real = np.float32 if shortlist else np.float64
 
     def note_candidates(
-        tile: Array, search: Search, top: int, left: int, both: bool, counts: Array, notes: Array
+        tile: DeviceArray,
+        search: Search,
+        top: int,
+        left: int,
+        both: bool,
+        counts: DeviceArray,
+        notes: DeviceArray,
     ) -> None:
         # Each row's and each column's half, inverse and reach. Past the edge, the last one's.
         by_row = cuda.shared.array((band, 3), real)
@@ -108,7 +115,13 @@ def make_decide_candidates(shortlist: bool, lanes: int) -> Any:
     real = np.float32 if shortlist else np.float64
 
     def decide_candidates(
-        tile: Array, search: Search, means: Means, top: int, left: int, counts: Array, notes: Array
+        tile: DeviceArray,
+        search: Search,
+        means: Means,
+        top: int,
+        left: int,
+        counts: DeviceArray,
+        notes: DeviceArray,
     ) -> None:
         """Leaves `counts` at zero for the next tile."""
         others = cuda.shared.array(lanes, np.int32)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cuda.compiler import cuda, kernel
 from gpuhc.kernels.formulas import finish
-from gpuhc.kernels.jit import Array, Kernel, shared
+from gpuhc.kernels.jit import Kernel, shared
 
 
 @cache
@@ -16,7 +17,9 @@ def make_step_tile(step: Kernel, side: int, span: int) -> Any:
     reach = side * span
     padded = reach + 1  # so that the staging stores fall in different banks
 
-    def step_tile(points: Array, rows: Array, columns: Array, ending: int, out: Array) -> None:
+    def step_tile(
+        points: DeviceArray, rows: DeviceArray, columns: DeviceArray, ending: int, out: DeviceArray
+    ) -> None:
         staged_rows = cuda.shared.array((side, padded), np.float64)
         staged_columns = cuda.shared.array((side, padded), np.float64)
         totals = cuda.local.array((span, span), np.float64)
@@ -61,12 +64,12 @@ def make_pair_cell(pair: Kernel) -> Kernel:
     def pair_cell(
         row: int,
         column: int,
-        points: Array,
-        rows: Array,
-        transposed: Array,
+        points: DeviceArray,
+        rows: DeviceArray,
+        transposed: DeviceArray,
         parameter: float,
         ending: int,
-        out: Array,
+        out: DeviceArray,
     ) -> None:
         """A warp shares its row's point, and reads the columns' points side by side."""
         out[row, column] = finish(ending, pair(points[rows[row]], transposed[:, column], parameter))
@@ -76,7 +79,13 @@ def make_pair_cell(pair: Kernel) -> Kernel:
 
 @shared
 def fold_rows(
-    group: int, column: int, tile: Array, starts: Array, shares: Array, largest: bool, out: Array
+    group: int,
+    column: int,
+    tile: DeviceArray,
+    starts: DeviceArray,
+    shares: DeviceArray,
+    largest: bool,
+    out: DeviceArray,
 ) -> None:
     total = 0.0
     for row in range(starts[group], starts[group + 1]):
@@ -89,11 +98,11 @@ def fold_rows(
 def fold_columns(
     row: int,
     group: int,
-    tile: Array,
-    starts: Array,
-    shares: Array,
+    tile: DeviceArray,
+    starts: DeviceArray,
+    shares: DeviceArray,
     largest: bool,
-    out: Array,
+    out: DeviceArray,
     top: int,
     left: int,
 ) -> None:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from gpuhc.kernels.jit import Array, lean_jit, shared
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.jit import lean_jit, shared
 
 # A sum that subtraction has cut to this share of itself has lost too many digits to be trusted.
 _WORN = 2.0**-14
@@ -29,21 +30,21 @@ class Division(NamedTuple):
     """A cluster is a range of positions, in which its slots ascend."""
 
     # By position.
-    order: Array  # the slot
-    ends: Array  # at a cluster's start, its end
-    staying: Array  # the weight that has not moved to the splinter group
-    to_rest: Array  # the weighted sum of distances to those who stay
-    to_group: Array  # and to those who moved
-    floors: Array  # below this, `to_rest` must be summed afresh
-    gains: Array  # when a row is missing: how soon each member's row is likely to be needed
-    reach: Array  # at a cluster's start, the greatest distance that its split has read
+    order: HostArray  # the slot
+    ends: HostArray  # at a cluster's start, its end
+    staying: HostArray  # the weight that has not moved to the splinter group
+    to_rest: HostArray  # the weighted sum of distances to those who stay
+    to_group: HostArray  # and to those who moved
+    floors: HostArray  # below this, `to_rest` must be summed afresh
+    gains: HostArray  # when a row is missing: how soon each member's row is likely to be needed
+    reach: HostArray  # at a cluster's start, the greatest distance that its split has read
     # By slot.
-    weights: Array
-    lines: Array  # its row in the cache, or -1
-    columns: Array  # its column in the cache
+    weights: HostArray
+    lines: HostArray  # its row in the cache, or -1
+    columns: HostArray  # its column in the cache
     # By the last position of the splinter group: both first members, then the size; and `reach`.
-    splits: Array  # (3, n - 1)
-    heights: Array
+    splits: HostArray  # (3, n - 1)
+    heights: HostArray
 
 
 @shared
@@ -68,7 +69,13 @@ def _rate(division: Division, start: int, stop: int, moved: float) -> tuple[int,
 
 @register_jitable(fastmath=False)
 def _plain_gain(
-    division: Division, row: Array, start: int, stop: int, others: float, moved: float, unit: float
+    division: Division,
+    row: HostArray,
+    start: int,
+    stop: int,
+    others: float,
+    moved: float,
+    unit: float,
 ) -> float:
     """The first mover is chosen on its sum, scaled as if it had `unit` others."""
     to_rest = to_group = 0.0
@@ -81,7 +88,13 @@ def _plain_gain(
 
 @shared
 def _decide(
-    division: Division, cache: Array, start: int, stop: int, best: int, rest: float, moved: float
+    division: Division,
+    cache: HostArray,
+    start: int,
+    stop: int,
+    best: int,
+    rest: float,
+    moved: float,
 ) -> int:
     """The position of the member that moves next, or -1 if none gains.
 
@@ -111,7 +124,7 @@ def _decide(
 
 
 @shared
-def _sum_afresh(division: Division, cache: Array, start: int, stop: int) -> bool:
+def _sum_afresh(division: Division, cache: HostArray, start: int, stop: int) -> bool:
     """Renew the worn sums whose rows are at hand, and return whether there were any."""
     order, staying, renewed = division.order[start:stop], division.staying[start:stop], False
     for at in range(start, stop):
@@ -125,7 +138,7 @@ def _sum_afresh(division: Division, cache: Array, start: int, stop: int) -> bool
 
 
 @shared
-def _move(division: Division, row: Array, start: int, stop: int, weight: float) -> None:
+def _move(division: Division, row: HostArray, start: int, stop: int, weight: float) -> None:
     order, distances = division.order[start:stop], division.gains[start:stop]
     to_rest, to_group = division.to_rest[start:stop], division.to_group[start:stop]
     reach = division.reach[start]
@@ -147,7 +160,7 @@ def _half_moved(division: Division, start: int, stop: int) -> int:
 
 
 @shared
-def _grow_group(division: Division, cache: Array, start: int, stop: int, reads: int) -> int:
+def _grow_group(division: Division, cache: HostArray, start: int, stop: int, reads: int) -> int:
     """Start or resume a split. Return how many `reads` are left: none if it is not finished."""
     staying, whole, moved, remaining = division.staying, 0.0, 0.0, 0
     for at in range(start, stop):
@@ -223,7 +236,7 @@ def _is_cached(division: Division, start: int, stop: int) -> bool:
 
 
 @partial(lean_jit, reorder_sums=True)
-def divide(division: Division, cache: Array, start: int, stop: int) -> tuple[int, bool]:
+def divide(division: Division, cache: HostArray, start: int, stop: int) -> tuple[int, bool]:
     """Split the clusters from `start` to `stop`, and their parts, passing over narrow ones.
 
     Return where to go on from, and whether the cluster there waits for rows.

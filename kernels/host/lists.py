@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.host.merges import find_leader
-from gpuhc.kernels.jit import Array, lean_jit, shared
+from gpuhc.kernels.jit import lean_jit, shared
 from gpuhc.kernels.rules import NOBODY, WARD, nearer, precedes, update
 
 CERTAIN, UNMEASURED, UNSEARCHED = range(3)
@@ -24,26 +25,26 @@ _REPLAYED = 48
 class Lists(NamedTuple):
     """Entries name nodes, which never change: n points, then one for each merge."""
 
-    nodes: Array  # (n, capacity) by slot
-    values: Array  # (n, capacity)
-    exact: Array  # (n, capacity) False for a lower bound
-    lengths: Array  # (n,)
-    radii: Array  # (n,)
-    radius_slots: Array  # (n,) the lowest slot that may lie at exactly the radius
-    bounds: Array  # (n,) on the distance to the nearest cluster, when last read
-    marks: Array  # (n,)
-    node_of: Array  # (n,) -1 once the slot is merged away
-    leaders: Array  # (n,) union-find
-    parents: Array  # (2n,) by node, as are the rest; NOBODY while it lives
-    siblings: Array
-    slots: Array
-    sizes: Array
-    heights: Array
-    places: Array  # scratch: a node's entry in one list; -1 between uses
-    gone: Array  # (n,) by merge
-    draft_nodes: Array  # (2 * capacity,) scratch for a list in the making, as are the next two
-    draft_values: Array
-    draft_exact: Array
+    nodes: HostArray  # (n, capacity) by slot
+    values: HostArray  # (n, capacity)
+    exact: HostArray  # (n, capacity) False for a lower bound
+    lengths: HostArray  # (n,)
+    radii: HostArray  # (n,)
+    radius_slots: HostArray  # (n,) the lowest slot that may lie at exactly the radius
+    bounds: HostArray  # (n,) on the distance to the nearest cluster, when last read
+    marks: HostArray  # (n,)
+    node_of: HostArray  # (n,) -1 once the slot is merged away
+    leaders: HostArray  # (n,) union-find
+    parents: HostArray  # (2n,) by node, as are the rest; NOBODY while it lives
+    siblings: HostArray
+    slots: HostArray
+    sizes: HostArray
+    heights: HostArray
+    places: HostArray  # scratch: a node's entry in one list; -1 between uses
+    gone: HostArray  # (n,) by merge
+    draft_nodes: HostArray  # (2 * capacity,) scratch for a list in the making, as are the next two
+    draft_values: HostArray
+    draft_exact: HostArray
     rule: int
     least_size: float
 
@@ -203,7 +204,13 @@ def _merge(lists: Lists, a: int, b: int, height: float, merge: int) -> None:
 
 @lean_jit
 def sweep(
-    lists: Lists, queue: Array, queued: int, stack: Array, waiting: Array, number: int, merges: int
+    lists: Lists,
+    queue: HostArray,
+    queued: int,
+    stack: HostArray,
+    waiting: HostArray,
+    number: int,
+    merges: int,
 ) -> tuple[int, int]:
     """Follow nearest neighbours from each queued cluster, and merge where that is certain.
 
@@ -244,7 +251,7 @@ def sweep(
 
 
 @lean_jit
-def pick_measures(lists: Lists, slots: Array, probes: int, requests: Array) -> int:
+def pick_measures(lists: Lists, slots: HostArray, probes: int, requests: HostArray) -> int:
     """For each list headed by a bound, ask for up to `probes` of its lowest: slot, other, entry."""
     count = 0
     for slot in slots:
@@ -269,7 +276,7 @@ def pick_measures(lists: Lists, slots: Array, probes: int, requests: Array) -> i
 
 
 @lean_jit
-def pick_searches(lists: Lists, slots: Array, queries: Array) -> int:
+def pick_searches(lists: Lists, slots: HostArray, queries: HostArray) -> int:
     """The lists that their radius has overtaken."""
     count = 0
     for slot in slots:
@@ -280,7 +287,9 @@ def pick_searches(lists: Lists, slots: Array, queries: Array) -> int:
 
 
 @lean_jit
-def store_lists(lists: Lists, queries: Array, found: Array, distances: Array, exact: bool) -> None:
+def store_lists(
+    lists: Lists, queries: HostArray, found: HostArray, distances: HostArray, exact: bool
+) -> None:
     """Replace lists with a search's result. Where that gives only bounds, keep what was better."""
     width = found.shape[1]
     for query in range(len(queries)):

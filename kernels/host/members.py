@@ -2,21 +2,22 @@
 
 from typing import NamedTuple
 
-from gpuhc.kernels.jit import Array, lean_jit
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.jit import lean_jit
 
 
 class Roster(NamedTuple):
     """A cluster's list starts at its own slot."""
 
-    following: Array  # (n,) the next member, or -1
-    lasts: Array  # (n,) by slot
-    counts: Array  # (n,) by slot
-    weights: Array  # (n,) by point; its share is this over its cluster's total
-    totals: Array  # (n,) by slot
+    following: HostArray  # (n,) the next member, or -1
+    lasts: HostArray  # (n,) by slot
+    counts: HostArray  # (n,) by slot
+    weights: HostArray  # (n,) by point; its share is this over its cluster's total
+    totals: HostArray  # (n,) by slot
 
 
 @lean_jit
-def join(roster: Roster, kept: Array, gone: Array, halves: bool) -> None:
+def join(roster: Roster, kept: HostArray, gone: HostArray, halves: bool) -> None:
     for merge in range(len(kept)):
         a, b = kept[merge], gone[merge]
         if halves:
@@ -41,7 +42,7 @@ def join(roster: Roster, kept: Array, gone: Array, halves: bool) -> None:
 
 
 @lean_jit
-def list_members(roster: Roster, slots: Array, members: Array, shares: Array) -> None:
+def list_members(roster: Roster, slots: HostArray, members: HostArray, shares: HostArray) -> None:
     place = 0
     for slot in slots:
         member = slot
@@ -52,7 +53,9 @@ def list_members(roster: Roster, slots: Array, members: Array, shares: Array) ->
 
 
 @lean_jit
-def list_pairs(roster: Roster, first: Array, second: Array, pairs: Array, shares: Array) -> None:
+def list_pairs(
+    roster: Roster, first: HostArray, second: HostArray, pairs: HostArray, shares: HostArray
+) -> None:
     """Every pair of a member of first[i] with one of second[i], for each i in turn."""
     place = 0
     for index in range(len(first)):

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.formulas import finish
-from gpuhc.kernels.jit import Array, lean_jit, shared
+from gpuhc.kernels.jit import lean_jit, shared
 from gpuhc.kernels.rules import NOBODY
 
 
 @shared
-def find_leader(leaders: Array, slot: int) -> int:
+def find_leader(leaders: HostArray, slot: int) -> int:
     while leaders[slot] != slot:
         leaders[slot] = leaders[leaders[slot]]
         slot = leaders[slot]
@@ -16,7 +17,7 @@ def find_leader(leaders: Array, slot: int) -> int:
 
 
 @lean_jit
-def find_twins(hashes: Array, table: Array, twins: Array) -> int:
+def find_twins(hashes: HostArray, table: HostArray, twins: HostArray) -> int:
     """Point each row at the first row with its hash. `table` is a power of two of -1s."""
     mask, count = np.uint64(len(table) - 1), 0
     for row in range(len(hashes)):
@@ -32,7 +33,7 @@ def find_twins(hashes: Array, table: Array, twins: Array) -> int:
 
 @lean_jit
 def pick_reciprocal(
-    alive: Array, nearest: Array, pairs: Array, stale: Array, merging: Array
+    alive: HostArray, nearest: HostArray, pairs: HostArray, stale: HostArray, merging: HostArray
 ) -> tuple[int, int, int]:
     """Find a round's pairs and the rows that it outdates, and drop the gone slots from `alive`."""
     pair_count = stale_count = alive_count = 0
@@ -54,7 +55,7 @@ def pick_reciprocal(
 
 
 @lean_jit
-def link_series(merges: Array, leaders: Array, firsts: Array, heads: Array) -> int:
+def link_series(merges: HostArray, leaders: HostArray, firsts: HostArray, heads: HostArray) -> int:
     """Chain together, in merges[2], the merges that end in the same cluster, and count the chains.
 
     `leaders` and `firsts` are scratch by slot, -1 before and after.
@@ -75,7 +76,7 @@ def link_series(merges: Array, leaders: Array, firsts: Array, heads: Array) -> i
 
 
 @lean_jit
-def add_sizes(kept: Array, gone: Array, sizes: Array) -> None:
+def add_sizes(kept: HostArray, gone: HostArray, sizes: HostArray) -> None:
     """Leaves 0 in the slots that are gone."""
     for merge in range(len(kept)):
         sizes[kept[merge]] += sizes[gone[merge]]
@@ -83,7 +84,7 @@ def add_sizes(kept: Array, gone: Array, sizes: Array) -> None:
 
 
 @lean_jit
-def finish_all(ending: int, values: Array) -> None:
+def finish_all(ending: int, values: HostArray) -> None:
     """Leaves inf, which marks the end of a list."""
     for index in range(len(values) if ending else 0):
         if values[index] < np.inf:
@@ -92,7 +93,12 @@ def finish_all(ending: int, values: Array) -> None:
 
 @lean_jit
 def rank_merges(
-    kept: Array, gone: Array, heights: Array, latest: Array, ties: Array, raise_parents: bool
+    kept: HostArray,
+    gone: HostArray,
+    heights: HostArray,
+    latest: HostArray,
+    ties: HostArray,
+    raise_parents: bool,
 ) -> None:
     """Give each merge its tie key, and keep rounding from sorting a parent before its child."""
     for merge in range(len(kept)):
@@ -108,7 +114,7 @@ def rank_merges(
 
 
 @lean_jit
-def label_merges(first: Array, second: Array, clusters: Array, out: Array) -> None:
+def label_merges(first: HostArray, second: HostArray, clusters: HostArray, out: HostArray) -> None:
     """Write SciPy's node numbers and counts.
 
     `clusters` is scratch, with a row for each slot: its leader, its node and its count.

@@ -5,27 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.host.merges import find_leader
-from gpuhc.kernels.jit import Array, lean_jit, shared
+from gpuhc.kernels.jit import lean_jit, shared
 from gpuhc.kernels.rules import NOBODY, precedes
 
 
 class Forest(NamedTuple):
-    found: Array  # (n, k) each point's nearest points in other components, when it last searched
-    distances: Array  # (n, k)
-    cursors: Array  # (n,) its first entry that may still lead outside
-    heads: Array  # (n,) that entry, or NOBODY; a copy, so that a survey reads little memory
-    bounds: Array  # (n,) its distance, or with NOBODY a floor on that of any outside point
-    floors: Array  # (n,) that floor, for when the list is used up
-    components: Array  # (n,) by point: the lowest member
-    roots: Array  # (n,) the components, in order
-    leaders: Array  # (n,) union-find
-    sizes: Array  # (n,) by component, as are the next three
-    best: Array  # (n,) the shortest known edge out of it
-    ends: Array  # (n, 2) that edge's points
-    doubts: Array  # (n,) the lowest floor among its points whose lists are used up
-    edges: Array  # (2, n - 1)
-    heights: Array  # (n - 1,)
+    found: (
+        HostArray  # (n, k) each point's nearest points in other components, when it last searched
+    )
+    distances: HostArray  # (n, k)
+    cursors: HostArray  # (n,) its first entry that may still lead outside
+    heads: HostArray  # (n,) that entry, or NOBODY; a copy, so that a survey reads little memory
+    bounds: HostArray  # (n,) its distance, or with NOBODY a floor on that of any outside point
+    floors: HostArray  # (n,) that floor, for when the list is used up
+    components: HostArray  # (n,) by point: the lowest member
+    roots: HostArray  # (n,) the components, in order
+    leaders: HostArray  # (n,) union-find
+    sizes: HostArray  # (n,) by component, as are the next three
+    best: HostArray  # (n,) the shortest known edge out of it
+    ends: HostArray  # (n, 2) that edge's points
+    doubts: HostArray  # (n,) the lowest floor among its points whose lists are used up
+    edges: HostArray  # (2, n - 1)
+    heights: HostArray  # (n - 1,)
 
 
 @shared
@@ -105,7 +108,7 @@ def rename_components(forest: Forest, start: int, stop: int) -> None:
 
 
 @lean_jit
-def pick_queries(forest: Forest, edge_count: int, queries: Array) -> int:
+def pick_queries(forest: Forest, edge_count: int, queries: HostArray) -> int:
     """The points that might beat their component's best edge. The largest one can wait."""
     components, largest, count = forest.components, 0, 0
     for root in forest.roots[: len(components) - edge_count]:
@@ -123,7 +126,12 @@ def pick_queries(forest: Forest, edge_count: int, queries: Array) -> int:
 
 @lean_jit
 def store_lists(
-    forest: Forest, queries: Array, found: Array, distances: Array, start: int, stop: int
+    forest: Forest,
+    queries: HostArray,
+    found: HostArray,
+    distances: HostArray,
+    start: int,
+    stop: int,
 ) -> None:
     width = found.shape[1]
     first = forest.found.shape[1] - width

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.formulas import finish
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.jit import shared
 
 # For each value summed, a gap below this share of the squared norms may be off by 1e-10 of itself.
 _DOUBTFUL = 2.0**-52 / 1e-10
@@ -12,13 +13,13 @@ _DOUBTFUL = 2.0**-52 / 1e-10
 class Compressed(NamedTuple):
     """A matrix by rows or by columns. Line i holds the entries from starts[i] to starts[i + 1]."""
 
-    starts: Array
-    places: Array  # ascending within a line
-    values: Array
+    starts: DeviceArray
+    places: DeviceArray  # ascending within a line
+    values: DeviceArray
 
 
 @shared
-def _line(matrix: Compressed, line: int) -> tuple[Array, Array]:
+def _line(matrix: Compressed, line: int) -> tuple[DeviceArray, DeviceArray]:
     start, stop = matrix.starts[line], matrix.starts[line + 1]
     return matrix.places[start:stop], matrix.values[start:stop]
 
@@ -44,14 +45,25 @@ def _squared_gap(matrix: Compressed, a: int, b: int) -> float:
 
 @shared
 def compare_pair(
-    item: int, matrix: Compressed, ending: int, first: Array, second: Array, out: Array
+    item: int,
+    matrix: Compressed,
+    ending: int,
+    first: DeviceArray,
+    second: DeviceArray,
+    out: DeviceArray,
 ) -> None:
     out[item] = finish(ending, _squared_gap(matrix, first[item], second[item]))
 
 
 @shared
 def compare_cell(
-    row: int, column: int, matrix: Compressed, rows: Array, columns: Array, ending: int, out: Array
+    row: int,
+    column: int,
+    matrix: Compressed,
+    rows: DeviceArray,
+    columns: DeviceArray,
+    ending: int,
+    out: DeviceArray,
 ) -> None:
     out[row, column] = finish(ending, _squared_gap(matrix, rows[row], columns[column]))
 
@@ -60,12 +72,12 @@ def compare_cell(
 def multiply_row(
     row: int,
     by_column: Compressed,
-    norms: Array,
+    norms: DeviceArray,
     matrix: Compressed,
-    rows: Array,
-    columns: Array,
+    rows: DeviceArray,
+    columns: DeviceArray,
     ending: int,
-    out: Array,
+    out: DeviceArray,
 ) -> None:
     """One row of a tile, from dot products. `by_column` holds the rows that `columns` lists."""
     slot, totals = rows[row], out[row]

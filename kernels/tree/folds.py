@@ -1,34 +1,37 @@
 """Reduce one row of a tile of distances (`for_each`), on either device."""
 
-from gpuhc.kernels.jit import Array, shared
+from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.jit import shared
 
 
 @shared
-def clear_own(row: int, column: int, tile: Array, rows: Array, columns: Array) -> None:
+def clear_own(
+    row: int, column: int, tile: DeviceArray, rows: DeviceArray, columns: DeviceArray
+) -> None:
     if rows[row] == columns[column]:
         tile[row, column] = 0.0
 
 
 @shared
-def scale_and_square(row: int, column: int, tile: Array, scale: float) -> None:
+def scale_and_square(row: int, column: int, tile: DeviceArray, scale: float) -> None:
     value = tile[row, column] * scale
     tile[row, column] = value * value
 
 
 @shared
-def add_into(row: int, column: int, out: Array, part: Array) -> None:
+def add_into(row: int, column: int, out: DeviceArray, part: DeviceArray) -> None:
     out[row, column] += part[row, column]
 
 
 @shared
 def fold_sums(
     row: int,
-    tile: Array,
-    starts: Array,
-    shares: Array,
+    tile: DeviceArray,
+    starts: DeviceArray,
+    shares: DeviceArray,
     scale: float,
     repeats: float,
-    out: Array,
+    out: DeviceArray,
     first_group: int,
     first_row: int,
 ) -> None:
@@ -48,7 +51,13 @@ def fold_sums(
 
 @shared
 def fold_largest(
-    row: int, tile: Array, starts: Array, sign: float, out: Array, first_group: int, first_row: int
+    row: int,
+    tile: DeviceArray,
+    starts: DeviceArray,
+    sign: float,
+    out: DeviceArray,
+    first_group: int,
+    first_row: int,
 ) -> None:
     """Raise `out`, which is (groups, rows), to the largest of sign × distance."""
     for group in range(len(starts) - 1):
@@ -63,14 +72,14 @@ def fold_largest(
 @shared
 def fold_cophenetic(
     row: int,
-    tile: Array,
+    tile: DeviceArray,
     diagonal: bool,
-    row_joins: Array,
-    column_joins: Array,
-    shares: Array,
+    row_joins: DeviceArray,
+    column_joins: DeviceArray,
+    shares: DeviceArray,
     scale: float,
     shift: float,
-    out: Array,
+    out: DeviceArray,
 ) -> None:
     """Add to out[row] the sums of x, x² and x × height, where x is a distance less `shift`.
 

@@ -2,7 +2,8 @@
 
 from numba import uint64
 
-from gpuhc.kernels.jit import Array, jit
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.jit import jit
 
 # Columns at a time, so that the four rows of `second` in use stay in the first-level cache.
 _COLUMNS = 512
@@ -10,9 +11,9 @@ _COLUMNS = 512
 
 @jit
 def min_plus(
-    first: Array,
-    second: Array,
-    out: Array,
+    first: HostArray,
+    second: HostArray,
+    out: HostArray,
     inner_start: int,
     inner_stop: int,
     column_start: int,

@@ -1,11 +1,16 @@
 """Passes up and down a linkage matrix, whose rows list children before their parents."""
 
-from gpuhc.kernels.jit import Array, jit
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.jit import jit
 
 
 @jit
 def lay_out(
-    children: Array, sizes: Array, levels: Array, first_leaves: Array, starts: Array
+    children: HostArray,
+    sizes: HostArray,
+    levels: HostArray,
+    first_leaves: HostArray,
+    starts: HostArray,
 ) -> None:
     """Fill in the merges' entries of four (2n - 1,) arrays that come with the leaves' entries."""
     n_leaves = len(children) + 1

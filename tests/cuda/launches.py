@@ -18,11 +18,11 @@ from types import CellType, FunctionType
 
 import numpy as np
 
-from gpuhc.backends.cuda import CudaDevice
-from gpuhc.backends.cuda_launch import flatten
-from gpuhc.backends.cuda_memory import DeviceArray, Memory
+from gpuhc.devices.cuda.device import CudaDevice
+from gpuhc.devices.cuda.launch import flatten
+from gpuhc.devices.cuda.memory import GpuArray, Memory
 from gpuhc.kernels.jit import shared
-from gpuhc.progress import Progress
+from gpuhc.support.progress import Progress
 
 FOLDER = os.environ.get("GPUHC_TEST_LAUNCHES")
 
@@ -50,12 +50,12 @@ def _closure(module, code, values):
 
 
 def _blank_array(shape, dtype):
-    return DeviceArray(Memory(), np.zeros(shape, dtype))
+    return GpuArray(Memory(), np.zeros(shape, dtype))
 
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value):
-        if isinstance(value, DeviceArray):
+        if isinstance(value, GpuArray):
             return _blank_array, (value.shape, value.dtype)
         if isinstance(value, FunctionType) and value.__closure__:
             return _closure, (value.__module__, marshal.dumps(value.__code__, 2), captured(value))

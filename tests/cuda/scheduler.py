@@ -16,7 +16,7 @@ from greenlet import getcurrent, greenlet
 from numba.cuda.simulator.kernel import FakeCUDAKernel
 from numba.cuda.simulator.kernelapi import FakeCUDAModule
 
-from gpuhc.backends.cuda_memory import Memory
+from gpuhc.devices.cuda.memory import Memory
 
 order = random.Random(0)
 

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 import gpuhc.kernels.cuda
-from gpuhc.backends import cuda_launch
-from gpuhc.backends.cuda_memory import Memory
+from gpuhc.devices.cuda import launch as cuda_launch
+from gpuhc.devices.cuda.memory import Memory
+from gpuhc.distances.metrics import HAMMING_ON_BITS, METRICS
 from gpuhc.kernels import rules
 from gpuhc.kernels.cuda import loops
 from gpuhc.kernels.cuda.compiler import compile_for, cuda
 from gpuhc.kernels.jit import shared
 from gpuhc.kernels.means import Means
-from gpuhc.metrics import HAMMING_ON_BITS, METRICS
 from tests.cuda import launches, toolchain
 
 RECORDED = launches.recorded()
@@ -104,7 +104,7 @@ def test_every_kind_of_argument_is_laid_out_as_numba_does(started):
 COMPILE = """
 import sys
 from pathlib import Path
-from gpuhc.backends import cuda_launch
+from gpuhc.devices.cuda import launch as cuda_launch
 from tests.cuda import launches, toolchain
 
 with toolchain.pretended_gpu() as started:

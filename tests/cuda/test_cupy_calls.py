@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from gpuhc.backends.cuda_memory import GpuMemory, Memory
+from gpuhc.devices.cuda.memory import GpuMemory, Memory
 
 OP_N, OP_T = 0, 1
 STORED = {2: np.float16, 0: np.float32, 1: np.float64}

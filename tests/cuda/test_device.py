@@ -10,16 +10,15 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
-from gpuhc.backends import cuda_memory
-from gpuhc.backends.cuda import CudaDevice
-from gpuhc.backends.matrix import condensed_matrix
-from gpuhc.backends.source import slots_up_to
+from gpuhc.devices.cuda import memory
+from gpuhc.devices.cuda.device import CudaDevice
+from gpuhc.distances.metrics import METRICS, find_metric
+from gpuhc.distances.source import slots_up_to
+from gpuhc.engine.clusters.matrix import condensed_matrix
+from gpuhc.engine.loading import open_distances
 from gpuhc.kernels.cells import square_cell
-from gpuhc.metrics import METRICS, find_metric
-from gpuhc.opening import open_distances
-from gpuhc.progress import Progress
-from gpuhc.settings import Settings
-from gpuhc.validation import as_numbers
+from gpuhc.support.settings import Settings
+from gpuhc.support.validation import as_numbers
 from tests.conftest import SIMULATED
 from tests.routes import METHODS, build, on, ways
 from tests.test_routes import assert_same_tree
@@ -37,7 +36,7 @@ def normal(rows, columns):
 
 @pytest.fixture
 def device():
-    with closing(CudaDevice(Progress(False))) as device:
+    with closing(CudaDevice()) as device:
         yield device
 
 
@@ -94,12 +93,12 @@ def test_a_products_error_is_within_its_bound(device, dtype, shape):
     device.product(device.upload(left, dtype), device.upload(right, dtype), out)
     norms = np.outer(np.linalg.norm(left, axis=1), np.linalg.norm(right, axis=1))
     error = np.abs(device.download(out) - left @ right.T) / norms
-    assert error.max() <= device.product_error(dtype, columns)
+    assert error.max() <= device.search.product_error(dtype, columns)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8, ">f8"])
 def test_an_upload_in_parts_loses_nothing(device, monkeypatch, dtype):
-    monkeypatch.setattr(cuda_memory, "_PART_VALUES", 10)
+    monkeypatch.setattr(memory, "_PART_VALUES", 10)
     values = np.arange(66).astype(dtype).reshape(11, 6)[:, ::2]
     assert np.array_equal(device.download(device.upload(values, np.float64)), values)
 
@@ -172,8 +171,8 @@ def test_float64_on_the_gpu_is_read_in_place(device, to_gpu):
     given = as_numbers(to_gpu(normal(5, 3)))
     first, second = (device.upload(given, np.float64) for _ in range(2))
     assert first.parameters == second.parameters
-    assert device.shares(given, np.float64)
-    assert not device.shares(given[:, :2], np.float64)
+    assert device.reads_in_place(given, np.float64)
+    assert not device.reads_in_place(given[:, :2], np.float64)
 
 
 def test_a_bad_value_on_the_gpu_is_named(to_gpu):
@@ -189,7 +188,7 @@ def test_ctrl_c_frees_all_device_memory(request, monkeypatch, method, launches):
     # A shell starts background jobs with the signal ignored.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
-    launch, allocate, held = CudaDevice.launch, cuda_memory.Memory.allocate, []
+    launch, allocate, held = CudaDevice.launch, memory.Memory.allocate, []
     countdown = iter(range(launches - 1))
 
     def interrupted(*arguments):
@@ -203,7 +202,7 @@ def test_ctrl_c_frees_all_device_memory(request, monkeypatch, method, launches):
         return array
 
     monkeypatch.setattr(CudaDevice, "launch", interrupted)
-    monkeypatch.setattr(cuda_memory.Memory, "allocate", watched)
+    monkeypatch.setattr(memory.Memory, "allocate", watched)
     # The traceback stays alive, as it does at an interactive prompt, and with it every frame.
     with pytest.raises(KeyboardInterrupt) as caught:
         gpuhc.linkage(normal(ROWS, 3), method, backend="cuda")

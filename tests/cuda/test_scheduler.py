@@ -58,7 +58,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy.cluster.hierarchy import linkage
-import gpuhc, gpuhc.backends.cuda
+import gpuhc, gpuhc.devices.cuda.device
 
 warnings.simplefilter("error")
 X = np.random.default_rng(0).normal(size=(13, 4))

@@ -1,0 +1,1 @@
+"""What users call from Python. `gpuhc/__init__.py` gives these their public names."""

@@ -1,1 +1,0 @@
-"""Who holds the big arrays and computes on them."""

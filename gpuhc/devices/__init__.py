@@ -1,0 +1,1 @@
+"""Where arrays are held and kernels run."""

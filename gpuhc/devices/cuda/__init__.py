@@ -1,0 +1,1 @@
+"""The CUDA backend: Numba's kernels on CuPy's memory."""

@@ -1,0 +1,1 @@
+"""The Dask backend: large passes on a client's workers."""

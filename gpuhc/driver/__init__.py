@@ -1,1 +1,0 @@
-"""Host-side algorithms that pick the merges, one file each."""

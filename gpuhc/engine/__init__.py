@@ -1,0 +1,1 @@
+"""From a source of distances to a linkage matrix."""

@@ -1,0 +1,1 @@
+"""What picks the merges. None of these asks which device it has."""

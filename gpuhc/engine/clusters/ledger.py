@@ -1,0 +1,148 @@
+"""Stores of clusters that keep a ledger, so that they can merge in rounds or one pair at a time."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhc.devices.call import Call
+from gpuhc.distances.source import slots_up_to
+from gpuhc.engine.clusters.means import ClusterMeans
+from gpuhc.engine.neighbors.kdtree import KdIndex, tile_index
+from gpuhc.engine.neighbors.tiles import Neighbors
+from gpuhc.kernels import walk
+from gpuhc.kernels.arrays import DeviceArray, HostArray
+from gpuhc.kernels.cpu import kdtree
+from gpuhc.kernels.rules import NOBODY
+
+
+class Merges(NamedTuple):
+    """Raw merges, children before parents. A cluster goes on in the lower of its two slots."""
+
+    kept: HostArray
+    gone: HostArray
+    heights: HostArray
+
+
+class Clusters(ABC):
+    def __init__(self, call: Call, sizes: HostArray) -> None:
+        device, count = call.device, len(sizes)
+        self.call, self.device, self.count, self.merged = call, device, count, 0
+        self.ledger = walk.Ledger(
+            sizes=device.upload(sizes.copy()),
+            born=device.zeros((count,), np.int32),
+            synced=device.zeros((count,), np.int32),
+            checked=device.full((count,), -1, np.int32),
+            nearest=device.zeros((count,), np.int32),
+            distances=device.full((count,), -math.inf, np.float64),
+            kept=device.empty((count,), np.int32),
+            gone=device.empty((count,), np.int32),
+            heights=device.empty((count,), np.float64),
+            order=device.empty((2 * count,), np.int32),
+            counters=device.upload(np.array([0, 0, 0, -1])),
+        )
+
+    @abstractmethod
+    def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
+        """Find each slot's nearest cluster. Return the slots, in any order, and what they found."""
+
+    @abstractmethod
+    def _walk(self, greedy: bool) -> None: ...
+
+    def walk(self, greedy: bool) -> None:
+        """Merge one pair at a time, for a short while."""
+        self._walk(greedy)
+        self.merged = int(self.device.download(self.ledger.counters)[walk.MERGES])
+
+    def start_tournament(self) -> None:
+        self.device.for_each(walk.start_tournament, 1, self.ledger)
+
+    def merges(self) -> Merges:
+        log = self.ledger.kept, self.ledger.gone, self.ledger.heights
+        return Merges(*(self.device.download(part[: self.merged]) for part in log))
+
+    def alive(self) -> HostArray:
+        return np.flatnonzero(self.device.download(self.ledger.born) != NOBODY).astype(np.int32)
+
+    def _record(self, neighbors: Neighbors) -> tuple[HostArray, HostArray]:
+        held = [self.device.upload(part) for part in neighbors]
+        self.device.for_each(walk.record_search, len(held[0]), self.ledger, *held, cost=16)
+        return neighbors.queries, neighbors.found[:, 0]
+
+
+class RoundClusters(Clusters):
+    @abstractmethod
+    def round_gain(self, pairs: int, scans: int) -> float:
+        """What a round saves over making its merges one at a time, in a unit of the store's own."""
+
+    @abstractmethod
+    def _merge_pairs(self, pairs: HostArray, held: DeviceArray) -> None: ...
+
+    def merge_pairs(self, pairs: HostArray) -> None:
+        """`pairs` holds disjoint reciprocal pairs: the kept slots, then the gone ones."""
+        device, count, held = self.device, len(pairs) // 2, self.device.upload(pairs)
+        device.for_each(walk.log_round, count, self.ledger, self.merged, held, cost=16)
+        self._merge_pairs(pairs, held)
+        device.for_each(walk.commit_round, count, self.ledger, self.merged, count, cost=16)
+        self.merged += count
+
+
+class TreeClusters(RoundClusters):
+    """Means in a k-d tree, which is built anew as it thins out."""
+
+    def __init__(self, summaries: ClusterMeans, sizes: HostArray, index: KdIndex) -> None:
+        super().__init__(summaries.call, sizes)
+        self.summaries, self.index = summaries, index
+        summaries.origin = None  # The walk's merges are in no log that a worker could replay.
+        self._unplaced = np.empty((2, 0), np.int32)
+
+    def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
+        self._update_index()
+        return self._record(self.index.nearest(slots, 1))
+
+    def round_gain(self, pairs: int, scans: int) -> float:
+        return 6.0 * pairs - scans - 1500 - (self.count - self.merged) / 200
+
+    def _merge_pairs(self, pairs: HostArray, held: DeviceArray) -> None:
+        self._unplaced = pairs.reshape(2, -1)
+        self.summaries.merge(*self._unplaced)
+
+    def _walk(self, greedy: bool) -> None:
+        self._update_index()
+        index, summaries = self.index, self.summaries
+        fixed = index.tree, summaries.means, self.ledger, greedy, summaries.halves
+        kdtree.walk(*fixed, 4096, np.empty(1, np.int32), np.empty(1), index.scratch())
+
+    def _update_index(self) -> None:
+        alive = self.count - self.merged
+        if alive < 0.6 * self.index.count or self._unplaced.shape[1] > alive / 4:
+            del self.index
+            self.index = KdIndex(self.summaries, self.alive())
+        else:
+            kdtree.move_merged(self.index.tree, self.summaries.means, *self._unplaced)
+        self._unplaced = self._unplaced[:, :0]
+
+
+class ScannedClusters(Clusters):
+    """Means with no index, for centroid and median in many dimensions: a move reads them all."""
+
+    def __init__(self, summaries: ClusterMeans, sizes: HostArray) -> None:
+        super().__init__(summaries.call, sizes)
+        self.summaries = summaries
+        self._parts = min(self.count, self.device.tuning.scan_parts)
+        self._found = self.device.empty((self._parts,), np.int32)
+        self._distances = self.device.empty((self._parts,), np.float64)
+
+    def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
+        return self._record(tile_index(self.summaries, slots_up_to(self.count)).nearest(slots, 1))
+
+    def _walk(self, greedy: bool) -> None:
+        device, summaries, parts = self.device, self.summaries, self._parts
+        summaries.origin = None  # As in TreeClusters.
+        state, results = (self.ledger, summaries.means), (self._found, self._distances)
+        cost, fewer = summaries.columns * self.count / parts, math.isqrt(parts)
+        for _ in range(min(64, self.count // 4 + 1)):
+            device.for_each(walk.scan_means, parts, *state, *results, cost=cost)
+            device.for_each(walk.reduce_parts, fewer, *results, fewer, parts)
+            device.for_each(walk.advance_means, 1, *state, summaries.halves, *results, fewer)

@@ -1,0 +1,161 @@
+"""Open a device for one call, and put the data on it as a source of distances."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from gpuhc.devices.call import Call
+from gpuhc.devices.choice import is_client, open_device
+from gpuhc.devices.interface import Device
+from gpuhc.distances.function import FunctionRows
+from gpuhc.distances.given import GivenDistances, bytes_to_read
+from gpuhc.distances.methods import Method
+from gpuhc.distances.metrics import METRICS, Metric
+from gpuhc.distances.observations import bytes_to_load, load_points, refine_metric
+from gpuhc.distances.source import Source
+from gpuhc.distances.sparse import SparseRows, bytes_for_sparse, check_sparse, values_per_pair
+from gpuhc.engine.plan import choose_workspace, lack_of_memory
+from gpuhc.support.progress import Progress
+from gpuhc.support.settings import SAFE_SHARE, Settings
+from gpuhc.support.validation import as_numbers, count_rows, is_on_gpu, is_sparse
+
+# A job whose matrix and data take less than this is not worth asking the system about.
+_MODEST_BYTES = 1 << 26
+# Values read over all pairs, from which "auto" takes a GPU. An estimate: about 0.1 s of a CPU.
+_GPU_WORK = 2e9
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The data on its device, and how much memory is allowed and taken."""
+
+    source: Source
+    metric: Metric
+    memory: int
+    workspace: int
+
+    @property
+    def taken(self) -> int:
+        return self.workspace + self.source.held_bytes
+
+    def reserve(self, what: str, size: int) -> None:
+        if self.taken + size > self.memory:
+            raise lack_of_memory(what, self.taken + size, self.memory)
+
+
+class _Loader(NamedTuple):
+    load: Callable[[], Source]
+    # In the form that suits the data.
+    metric: Metric
+    # The bytes that the source will hold, and the values that it reads for one distance.
+    size: int
+    columns: int
+
+
+@contextmanager
+def open_job(
+    y: Any,
+    metric: Metric,
+    settings: Settings,
+    method: Method | None = None,
+    fitted_rows: int | None = None,
+) -> Iterator[Opened]:
+    """`method` is None where no tree is built. `fitted_rows` is as for `load_points`."""
+    data = as_numbers(y)
+    metric = METRICS["precomputed"] if len(data.shape) == 1 else metric
+    if is_sparse(data):
+        check_sparse(metric)
+    elif metric.function is not None:
+        settings = _for_function(settings)
+    count = count_rows(data, metric.name == "precomputed")
+    if method is not None:
+        _check_job(count, method, metric)
+    device = open_device(settings, _gpu_gains(data, metric, method))
+    device.tuning = device.tuning._replace(**settings.tuning)
+    with closing(Call(device, Progress(settings.progress), device.tuning.side)) as call:
+        memory = _allowed_memory(device, settings, count * count + 4 * math.prod(data.shape))
+        loader = _loader_for(call, data, count, metric, fitted_rows)
+        if loader.size > memory:
+            raise lack_of_memory("a working copy of the input", loader.size, memory)
+        workspace = choose_workspace(count, loader.columns, device.tuning, memory - loader.size)
+        call.side, device.threads = workspace.side, min(device.threads, workspace.tiles)
+        call.progress.stage("Checking the data", 0.02)
+        source = loader.load()
+        if is_client(settings.backend):
+            from gpuhc.devices.dask.workers import DaskWorkers
+
+            call.workers = DaskWorkers(settings.backend, source, builds_tree=method is not None)
+        yield Opened(source, loader.metric, memory, workspace.size)
+        call.progress.finish()
+
+
+@contextmanager
+def open_distances(
+    y: Any, metric: Metric, settings: Settings, fitted_rows: int | None = None
+) -> Iterator[Source]:
+    """The distances between the rows of y."""
+    with open_job(y, metric, settings, fitted_rows=fitted_rows) as opened:
+        yield opened.source
+
+
+def _allowed_memory(device: Device, settings: Settings, most_values: int) -> int:
+    if 8 * most_values < _MODEST_BYTES:
+        return settings.memory_bytes or 16 * _MODEST_BYTES
+    free = device.free_memory()
+    return min(settings.memory_bytes, free) if settings.memory_bytes else int(SAFE_SHARE * free)
+
+
+def _loader_for(
+    call: Call, data: Any, count: int, metric: Metric, fitted_rows: int | None
+) -> _Loader:
+    if metric.name == "precomputed":
+        load = partial(GivenDistances, call, data, count)
+        return _Loader(load, metric, bytes_to_read(data, call.device), 1)
+    if is_sparse(data):
+        sizes = bytes_for_sparse(data), values_per_pair(data)
+        return _Loader(partial(SparseRows, call, data, metric), metric, *sizes)
+    if metric.function is not None:
+        size = 8 * math.prod(data.shape)
+        return _Loader(partial(FunctionRows, call, data, metric.function), metric, size, 1)
+    metric = refine_metric(data, metric)
+    sizes = bytes_to_load(data, metric, call.device), data.shape[1]
+    return _Loader(partial(load_points, call, data, metric, fitted_rows), metric, *sizes)
+
+
+def _check_job(count: int, method: Method, metric: Metric) -> None:
+    if count < 2:
+        raise ValueError(f"A tree needs at least two observations, and the input has {count}.")
+    if method.needs_euclidean and not metric.suits_ward:
+        raise ValueError(
+            f"{method.name} linkage is defined for the Euclidean metric only, not {metric.name}. "
+            "Use method='average', or transform the rows and use metric='euclidean': for cosine, "
+            "scale each row to unit length."
+        )
+
+
+def _for_function(settings: Settings) -> Settings:
+    if settings.backend == "cuda":
+        raise ValueError(
+            "A Python function as the metric runs on the CPU only. Use backend='cpu', or name a "
+            "built-in metric."
+        )
+    # It may not be safe to call from several threads, and would hold the interpreter's lock.
+    return replace(settings, threads=1)
+
+
+def _gpu_gains(data: Any, metric: Metric, method: Method | None) -> bool:
+    # On a sparse tile a GPU has one thread for each row, which is too few.
+    if metric.function is not None or is_sparse(data):
+        return False
+    if is_on_gpu(data) or metric.name == "precomputed":
+        return is_on_gpu(data)
+    count, columns = data.shape
+    # In few dimensions the CPU's k-d tree does in n log n what a GPU does in n squared.
+    if method is not None and metric.formula.fits_boxes:
+        has_tree = method.squares or method.name == "single"
+        if has_tree and columns <= (8 if method.inverts else 3):
+            return False
+    return count * count * (columns + 16) > _GPU_WORK

@@ -1,0 +1,1 @@
+"""Finding each cluster's nearest neighbours."""

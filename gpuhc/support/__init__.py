@@ -1,0 +1,1 @@
+"""What every layer uses: settings, progress, checks of arrays, and safe output."""

@@ -1,0 +1,1 @@
+"""From cells to the points that get clustered."""

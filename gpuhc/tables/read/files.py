@@ -1,0 +1,146 @@
+"""Opening a file by its extension."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from gpuhc.tables.read import limits
+from gpuhc.tables.read.grid import read_text, read_worksheet
+from gpuhc.tables.read.layout import find_table
+from gpuhc.tables.read.table import Table, frame_table
+
+STANDARD_INPUT = "-"
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PARQUET = {".parquet", ".pq"}
+_NOT_TABLES = {".npz", ".json", ".jsonl", ".zip", ".gz", ".bz2", ".xz", ".pdf", ".html", ".pkl"}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skip_rows: str | Iterable[int] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table | np.memmap[Any, Any]:
+    """Read a table, or map a .npy file. The path "-" is standard input."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _NOT_TABLES:
+        raise ValueError(
+            f"A {suffix} file cannot be clustered. Unpack it, or export it, to a CSV, TSV, Excel, "
+            "Parquet or .npy file."
+        )
+    for_cells = {"decimal": decimal, "header": header, "skip_rows": skip_rows}
+    for_text = {"separator": separator, "encoding": encoding}
+    if suffix == ".npy" or suffix in _PARQUET:
+        refuse_options(f"a {suffix} file", sheet=sheet, **for_cells, **for_text)
+        return _map_array(path) if suffix == ".npy" else _read_parquet(path)
+
+    if decimal not in (None, ".", ","):
+        raise ValueError(f'The decimal mark is decimal="." or decimal=",", not {decimal!r}.')
+    spans = _row_spans(skip_rows)
+    if suffix in _WORKBOOKS:
+        refuse_options("a workbook", **for_text)
+        grid = read_worksheet(_read_bytes(path), sheet, decimal)
+    else:
+        refuse_options("a text file", sheet=sheet)
+        grid = read_text(_read_bytes(path), _one_character(separator), encoding)
+    return find_table(grid, header=header, skip_rows=spans, decimal=decimal)
+
+
+def refuse_options(source: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise ValueError(f"The option {name}= does not apply to {source}. Leave it out.")
+
+
+def _one_character(separator: str | None) -> str | None:
+    if separator is None:
+        return None
+    separator = _SEPARATOR_NAMES.get(separator.lower(), separator)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError(f"The separator is one character, tab or space, not {separator!r}.")
+    return separator
+
+
+def _row_spans(skip_rows: str | Iterable[int] | None) -> list[range]:
+    if skip_rows is None:
+        return []
+    parts = skip_rows.split(",") if isinstance(skip_rows, str) else np.atleast_1d(list(skip_rows))
+    spans = []
+    for part in map(str, parts):
+        ends = re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", part)
+        if ends is None or not 1 <= int(ends[1]) <= int(ends[2] or ends[1]):
+            raise ValueError(
+                f'Rows are numbered from 1, as in skip_rows="1-3,10"; {part!r} is not a row.'
+            )
+        spans.append(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+    return spans
+
+
+def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+    if path == STANDARD_INPUT:
+        return _read_within_limit(sys.stdin.buffer)
+    with open(path, "rb") as file:
+        limits.check_bytes(os.fstat(file.fileno()).st_size)
+        return _read_within_limit(file)
+
+
+def _read_within_limit(stream: BinaryIO) -> bytes:
+    blocks, size = [], 0
+    while block := stream.read(1 << 24):
+        size += len(block)
+        limits.check_bytes(size)
+        blocks.append(block)
+    return b"".join(blocks)
+
+
+def _map_array(path: str | os.PathLike[str]) -> np.memmap[Any, Any]:
+    try:
+        return np.lib.format.open_memmap(os.path.abspath(path), mode="r")
+    except (ValueError, TypeError, EOFError, SyntaxError, OverflowError, TokenError) as error:
+        raise ValueError(
+            f"The file is not a whole .npy array of numbers ({error}). Write it with numpy.save."
+        ) from None
+
+
+def _read_parquet(path: str | os.PathLike[str]) -> Table:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise ImportError("Reading Parquet needs PyArrow: pip install pyarrow") from None
+
+    with open(path, "rb") as file:
+        with _damage_in_parquet():
+            metadata = pyarrow.parquet.read_metadata(file)
+        limits.check_shape(metadata.num_rows, metadata.num_columns)
+        with _damage_in_parquet():
+            # Nullable types keep whole numbers whole beside a missing value.
+            frame = pd.read_parquet(file, dtype_backend="numpy_nullable")
+    return replace(frame_table(frame), row_numbers=np.arange(1, len(frame) + 1))
+
+
+@contextmanager
+def _damage_in_parquet() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # damaged metadata raises errors of every kind
+        raise ValueError(
+            f"The file cannot be read as Parquet ({error}). Export it again."
+        ) from None

@@ -1,0 +1,1 @@
+"""Flat clusters from a tree."""

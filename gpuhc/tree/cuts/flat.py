@@ -1,0 +1,151 @@
+"""Flat clusters from a tree. A cut is an array of nodes, in the order of their cluster numbers."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.tree.topology import Topology
+
+# Heights are exact to this share of their value, so closer ones are a tie.
+_TIE = 1e-9
+
+
+def check_count(name: str, value: object, lowest: int, highest: float = math.inf) -> int:
+    """Return a user's whole number, or say what is wrong with it."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if not lowest <= int(value) <= highest:
+        allowed = f"at least {lowest}" if highest == math.inf else f"from {lowest} to {highest}"
+        raise ValueError(f"{name} must be {allowed}, not {value}.")
+    return int(value)
+
+
+def cut_nodes(
+    topology: Topology,
+    k: int | None = None,
+    *,
+    height: float | None = None,
+    min_size: int | None = None,
+    max_size: int | None = None,
+    weights: HostArray | None = None,
+) -> HostArray:
+    """The top node of each cluster, in order of first appearance. `Tree.cut` states the rules."""
+    if k is not None and height is not None:
+        raise ValueError("Give either k or height, not both.")
+    if k is None and height is None and min_size is None and max_size is None:
+        raise ValueError("Say where to cut: give k, height, min_size or max_size.")
+    if k is not None:
+        k = check_count("k", k, 1, topology.n_leaves)
+    if min_size is None and max_size is None:
+        if k is None:
+            return _tops(topology, _merges_above(topology, height))
+        return _tops(topology, np.arange(topology.n_leaves - k, topology.n_leaves - 1))
+
+    masses = topology.masses(weights)
+    least = 0 if min_size is None else check_count("min_size", min_size, 1)
+    big = masses >= least
+    undone = np.zeros(topology.n_leaves - 1, np.bool_)
+    if max_size is not None:
+        undone = _oversized(topology, masses, check_count("max_size", max_size, max(least, 1)))
+    if k is not None:
+        _undo_until(topology, undone, big, k)
+    elif height is not None:
+        undone[_merges_above(topology, height)] = True
+    elif max_size is None:
+        undone = _holds_two(topology, big)
+    nodes = _tops(topology, np.flatnonzero(undone))
+    return nodes[big[nodes]]
+
+
+def label_leaves(topology: Topology, nodes: HostArray) -> HostArray:
+    """Number each leaf after its place in `nodes`, from 1; a leaf under none of them gets 0."""
+    numbers = np.arange(1, len(nodes) + 1)
+    steps = np.zeros(topology.n_leaves + 1, np.int64)
+    steps[topology.starts[nodes]] = numbers
+    steps[topology.starts[nodes] + topology.sizes[nodes]] -= numbers
+    return np.cumsum(steps, out=steps)[topology.starts[: topology.n_leaves]]
+
+
+def stretches(topology: Topology, k_max: int) -> tuple[HostArray, HostArray]:
+    """The heights between which exactly k clusters stand, bottom and top, for k = 2 to k_max."""
+    downward = topology.levels[::-1]  # A leaf's level, 0, follows that of the first merge.
+    return downward[1:k_max], downward[: k_max - 1]
+
+
+def cut_height(topology: Topology, k: int) -> float:
+    """Where to draw the line that leaves k clusters."""
+    if check_count("k", k, 1, topology.n_leaves) == 1:
+        return float(topology.levels[topology.root]) * 1.02
+    bottoms, tops = stretches(topology, k)
+    return float(bottoms[-1] / 2 + tops[-1] / 2)
+
+
+def falls_in_tie(topology: Topology, k: int) -> bool:
+    """Whether a merge that the cut undoes is no higher than one that it keeps."""
+    if check_count("k", k, 1, topology.n_leaves) in (1, topology.n_leaves):
+        return False
+    bottoms, tops = stretches(topology, k)
+    return bool(tops[-1] - bottoms[-1] <= _TIE * tops[-1])
+
+
+def _merges_above(topology: Topology, height: object) -> HostArray:
+    if isinstance(height, bool) or not isinstance(height, Real):
+        raise TypeError(f"height must be a number, not {height!r}.")
+    if not float(height) >= 0:
+        raise ValueError(f"height must be 0 or more, not {height}.")
+    return np.flatnonzero(topology.levels[topology.n_leaves :] > float(height))
+
+
+def _tops(topology: Topology, undone: HostArray) -> HostArray:
+    """The nodes left without a parent by undoing these rows, which include their own ancestors."""
+    if not len(undone):
+        return np.array([topology.root])
+    nodes = topology.children[undone].ravel()
+    nodes = nodes[~np.isin(nodes, undone + topology.n_leaves)]
+    return nodes[np.argsort(topology.first_leaves[nodes])]
+
+
+def _oversized(topology: Topology, masses: HostArray, max_size: int) -> HostArray:
+    heaviest = masses[: topology.n_leaves].max()
+    if heaviest > max_size:
+        raise ValueError(
+            f"One row alone has the weight {heaviest:g}, which is above max_size={max_size}. "
+            "Raise max_size."
+        )
+    return masses[topology.n_leaves :] > max_size
+
+
+def _undo_until(topology: Topology, undone: HostArray, big: HostArray, k: int) -> None:
+    """Undo further merges from the top, until k clusters are big enough."""
+    gains = (
+        big[topology.children].sum(axis=1) - big[topology.n_leaves :]
+    )  # -1, 0 or 1 for each merge
+    forced = int(big[topology.root] + gains[undone].sum())
+    if forced > k:
+        raise ValueError(
+            f"max_size splits this tree into {forced} clusters, which is more than k={k}. "
+            "Raise k or max_size."
+        )
+    if forced == k:
+        return
+    downward = np.flatnonzero(~undone)[::-1]
+    counts = forced + np.cumsum(gains[downward])
+    most = counts.max(initial=forced)
+    if most < k:
+        raise ValueError(
+            f"No cut of this tree has k={k} clusters of min_size rows; the most is {most}. "
+            "Lower k or min_size."
+        )
+    undone[downward[: np.argmax(counts == k) + 1]] = True
+
+
+def _holds_two(topology: Topology, big: HostArray) -> HostArray:
+    """Mark the merges with two separate big branches somewhere below them."""
+    # Each merge owns the boundary between its children, and its subtree those within its run.
+    junctions = np.zeros(topology.n_leaves, np.int64)
+    junctions[topology.starts[topology.children[:, 1]]] = big[topology.children].all(axis=1)
+    running = np.cumsum(junctions)
+    starts, sizes = topology.starts[topology.n_leaves :], topology.sizes[topology.n_leaves :]
+    return running[starts + sizes - 1] > running[starts]

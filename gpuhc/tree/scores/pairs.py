@@ -1,0 +1,248 @@
+"""Passes over pairs of leaves, tile by tile.
+
+Every cell of a result is written by one task at a time and in a fixed order, so no number of
+threads changes a bit of it.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gpuhc.devices.kernels import Block, Piece
+from gpuhc.devices.workers import in_shares
+from gpuhc.distances.dense import DenseRows
+from gpuhc.distances.groups import cut_pieces, stripe_pieces
+from gpuhc.distances.metrics import Metric
+from gpuhc.distances.source import slots_up_to, tile_pairs
+from gpuhc.engine.loading import Opened, open_job
+from gpuhc.kernels.arrays import DeviceArray, HostArray
+from gpuhc.kernels.tree import folds
+from gpuhc.support.settings import Settings
+
+Step = TypeVar("Step")
+# Cells of a working array, and the bytes that its copies take together for each.
+_MOST_CELLS, _BYTES_A_CELL = 1 << 22, 48
+
+
+class LeafGroups(NamedTuple):
+    """Group g is leaves[starts[g] : starts[g + 1]], and `shares` weighs each leaf."""
+
+    leaves: HostArray
+    starts: HostArray
+    shares: HostArray
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.starts) - 1
+
+
+def _typed(groups: LeafGroups) -> LeafGroups:
+    return LeafGroups(
+        groups.leaves.astype(np.int32), groups.starts, groups.shares.astype(np.float64)
+    )
+
+
+def _to_groups(leaves: HostArray, groups: LeafGroups, *_: Any) -> tuple[float, float]:
+    return len(leaves) * len(groups.leaves), 2 * groups.n_groups * len(leaves)
+
+
+def _within_groups(groups: LeafGroups) -> tuple[float, float]:
+    pairs, cells = _to_groups(groups.leaves, groups)
+    return pairs / 2, cells
+
+
+class Pairs:
+    """Results are in `unit`s: a distance's size, so that squares neither overflow nor vanish."""
+
+    def __init__(self, opened: Opened) -> None:
+        self.source, self.metric, self.device = opened.source, opened.metric, opened.source.device
+        self.call = opened.source.call
+        self.spare_bytes = opened.memory - opened.taken
+        slots = slots_up_to(self.source.count)
+        reach = float(self.source.pairs(np.zeros_like(slots), slots).max())
+        size = math.ldexp(0.5, max(math.frexp(reach)[1], -1000))
+        self.scale, self.unit = 1 / size, float(self.source.restore(np.array([size]))[0])
+
+    @property
+    def cells(self) -> int:
+        """How large a working array may be."""
+        return max(min(_MOST_CELLS, self.spare_bytes // _BYTES_A_CELL), 1)
+
+    def has_room(self, cells: int) -> bool:
+        return cells * _BYTES_A_CELL <= self.spare_bytes
+
+    @property
+    def coordinate_power(self) -> int:
+        """The power of a distance that is the squared gap between two `coordinates`, or else 0."""
+        if not isinstance(self.source, DenseRows) or self.metric.function is not None:
+            return 0
+        return 2 if self.metric.euclidean else int(self.metric.squared_euclidean)
+
+    def coordinates(self) -> Callable[[HostArray], HostArray]:
+        """A function from leaves to their points on the host, measured from the first leaf."""
+        assert isinstance(self.source, DenseRows)
+        values = self.device.download(self.source.values)
+        factor = self.scale ** (self.coordinate_power / 2)
+
+        def take(leaves: HostArray) -> HostArray:
+            points = values[leaves].astype(np.float64, copy=False)
+            points -= values[0]
+            points *= factor
+            return points
+
+        return take
+
+    def blocks(self, leaves: HostArray) -> list[Block]:
+        return self.source.blocks(leaves.astype(np.int32))
+
+    def between(self, first: HostArray, second: HostArray) -> HostArray:
+        return self.source.pairs(first.astype(np.int32), second.astype(np.int32)) * self.scale
+
+    def tile(self, rows: Block, columns: Block) -> DeviceArray:
+        """Not yet multiplied by `scale`."""
+        tile = self.source.tile(rows, columns)
+        if not self.metric.zero_on_twins:
+            slots = self.device.upload(rows.slots), self.device.upload(columns.slots)
+            self.device.for_cells(folds.clear_own, tile.shape, tile, *slots)
+        return tile
+
+    def matrix(self, leaves: HostArray) -> HostArray:
+        """All distances among some leaves, on the host."""
+        out = np.empty((len(leaves), len(leaves)))
+
+        def work(pair: tuple[Block, Block]) -> None:
+            rows, columns = (slice(side.start, side.start + len(side.slots)) for side in pair)
+            tile = self.device.download(self.tile(*pair))
+            np.multiply(tile, self.scale, out=out[rows, columns])
+            if rows != columns:
+                out[columns, rows] = out[rows, columns].T
+
+        self.call.each(work, tile_pairs(self.blocks(leaves), None))
+        return out
+
+    @in_shares(_to_groups)
+    def sums(self, leaves: HostArray, groups: LeafGroups) -> HostArray:
+        """(2, groups, leaves): the weighted sums of the distances, and of their squares."""
+        out = self.device.zeros((2, groups.n_groups, len(leaves)), np.float64)
+        self._sweep(leaves, groups, partial(self._fold_sums, out, 1.0))
+        return self.device.download(out)
+
+    @in_shares(_within_groups, steady=True)
+    def sums_within(self, groups: LeafGroups) -> HostArray:
+        """`sums` for the groups' own leaves, with each pair computed once.
+
+        A pair's square goes twice to one of its leaves, so only a cluster's total of them is true.
+        """
+        device, count = self.device, len(groups.leaves)
+        # A stored matrix is read far faster in order, which pays while few groups share a tile.
+        if self.source.reads_in_order and groups.n_groups <= self.source.side // 4:
+            pieces, order = stripe_pieces(self.source, *_typed(groups))
+        else:
+            pieces, order = cut_pieces(self.source, *_typed(groups)), None
+        out = device.zeros((2, groups.n_groups, count), np.float64)
+        mirrored = device.zeros((groups.n_groups, count), np.float64)
+        each_alone = device.upload(slots_up_to(self.call.side + 1))
+        scales = device.full((self.call.side,), self.scale, np.float64)
+
+        def work(pair: tuple[Piece, Piece]) -> None:
+            rows, columns = pair
+            tile = self.tile(rows.points, columns.points)
+            self._fold_sums(out, 1.0 if rows is columns else 2.0, tile, rows.points, columns)
+            if rows is not columns:
+                width, start = len(columns.points.slots), columns.points.start
+                alone = Piece(columns.points, each_alone[: width + 1], scales[:width], start)
+                device.tiles.fold_groups(tile, rows, alone, False, mirrored)
+
+        # In one round, no two tiles have the same rows, and no two the same columns.
+        for gap in self.reporting(self.call.share.of(range(len(pieces) // 2 + 1))):
+            tasks = list(zip(pieces, pieces[gap:] + pieces[:gap], strict=True))
+            self.call.each(work, tasks[:gap] if 2 * gap == len(pieces) else tasks)
+        sums = device.download(out)
+        sums[0] += device.download(mirrored)
+        return sums if order is None else sums[:, :, order.argsort()]
+
+    @in_shares(_to_groups, join=lambda first, other: np.where(np.isinf(first), other, first))
+    def extremes(self, leaves: HostArray, groups: LeafGroups, sign: float) -> HostArray:
+        """(groups, leaves): the largest distances for a `sign` of 1, and the least for -1."""
+        out = self.device.full((groups.n_groups, len(leaves)), -np.inf, np.float64)
+
+        def fold(tile: DeviceArray, rows: Block, columns: Piece) -> None:
+            arguments = tile, columns.starts, sign, out, columns.first_group, rows.start
+            self.device.for_each(folds.fold_largest, len(tile), *arguments, cost=tile.shape[1])
+
+        self._sweep(leaves, groups, fold)
+        return self.device.download(out) * (sign * self.scale)
+
+    @in_shares(lambda rows, columns, vectors: (len(rows) * len(columns), len(rows) * 4))
+    def squares_times(self, rows: HostArray, columns: HostArray, vectors: HostArray) -> HostArray:
+        """The matrix of squared distances from `rows` to `columns`, times `vectors`."""
+        device, width = self.device, vectors.shape[1]
+        out = device.zeros((len(rows), width), np.float64)
+        sides = [
+            (block, device.upload(vectors[block.start : block.start + len(block.slots)].T))
+            for block in self.blocks(columns)
+        ]
+
+        def work(block: Block, side: tuple[Block, HostArray]) -> None:
+            tile = self.tile(block, side[0])
+            part = device.scratch("part", (len(tile), width), np.float64)
+            device.for_cells(folds.scale_and_square, tile.shape, tile, self.scale)
+            device.product(tile, side[1], part)
+            totals = out[block.start : block.start + len(part)]
+            device.for_cells(folds.add_into, part.shape, totals, part)
+
+        self.each_row(work, self.blocks(rows), sides)
+        return device.download(out)
+
+    def each_row(
+        self, work: Callable[[Any, Any], None], rows: Sequence[Any], columns: Sequence[Any]
+    ) -> None:
+        """Call work(row, column) for several rows at once, and for each row's columns in order."""
+        self.call.each(
+            lambda row: self.call.each(partial(work, row), columns, True), self.call.share.of(rows)
+        )
+
+    def parts(self, count: int, width: int) -> list[slice]:
+        """Cut `count` rows of `width` cells into working arrays."""
+        step = max(self.cells // width, 1)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def reporting(self, steps: Sequence[Step]) -> Iterator[Step]:
+        """Go through the steps that make up the whole task, each with its share of the bar."""
+        for index, step in enumerate(steps):
+            self.call.progress.window(index / len(steps), 1 / len(steps))
+            yield step
+
+    def _sweep(
+        self,
+        leaves: HostArray,
+        groups: LeafGroups,
+        fold: Callable[[DeviceArray, Block, Piece], None],
+    ) -> None:
+        def work(rows: Block, columns: Piece) -> None:
+            fold(self.tile(rows, columns.points), rows, columns)
+
+        self.each_row(work, self.blocks(leaves), cut_pieces(self.source, *_typed(groups)))
+
+    def _fold_sums(
+        self, out: DeviceArray, repeats: float, tile: DeviceArray, rows: Block, columns: Piece
+    ) -> None:
+        arguments = tile, columns.starts, columns.shares, self.scale, repeats
+        places = out, columns.first_group, rows.start
+        self.device.for_each(folds.fold_sums, len(tile), *arguments, *places, cost=tile.shape[1])
+
+
+@contextmanager
+def open_pairs(
+    y: Any, metric: Metric, settings: Settings, task: str | None, fitted_rows: int | None = None
+) -> Iterator[Pairs]:
+    """`task` labels the progress bar. With None, the caller has stages of its own."""
+    with open_job(y, metric, settings, fitted_rows=fitted_rows) as opened:
+        pairs = Pairs(opened)
+        if task is not None:
+            pairs.call.progress.stage(task, 1.0)
+        yield pairs

@@ -1,0 +1,1 @@
+"""Figures and the report, and what both draw from."""
