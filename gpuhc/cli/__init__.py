@@ -12,6 +12,7 @@ import typer
 
 from gpuhc.cli import building, machine, saved_trees
 from gpuhc.cli.terminal import describe_error, say
+from gpuhc.support.keywords import shell_spelling
 
 app = typer.Typer(
     help="Exact hierarchical clustering of a table. Start with [bold]gpuhc demo[/bold].",
@@ -41,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # A scheduler's or a container's stop signal unwinds as Ctrl-C does, and leaves no drafts.
     earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), shell_spelling():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, prog_name="gpuhc")
     except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
