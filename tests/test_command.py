@@ -240,7 +240,7 @@ def test_an_interrupted_run_keeps_the_earlier_results_and_the_new_tree(cluster, 
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stop_between_the_renames_cannot_mix_two_runs(cluster, monkeypatch, stop):
     cluster(F1, "-k", 2)
     Path("out/tree.npz").chmod(0o600)

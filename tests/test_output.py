@@ -1,5 +1,9 @@
+import errno
 import os
 import stat
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +23,42 @@ def test_an_interrupted_write_leaves_the_earlier_file_and_no_draft(tmp_path):
         interrupted()
     assert path.read_text() == "earlier"
     assert list(tmp_path.iterdir()) == [path]
+
+
+WRITER = """
+import sys
+from gpuhc.support.output import atomic_write
+with atomic_write(sys.argv[1]) as outer, atomic_write(outer) as draft:
+    draft.write_text("private")
+    print(flush=True)
+    input()
+"""
+
+
+def test_the_next_write_clears_a_killed_writers_draft_but_not_a_living_ones(tmp_path):
+    def files_after_a_write():
+        with atomic_write(tmp_path / "other.csv") as draft:
+            draft.write_text("other")
+        return sorted(file.read_text() for file in tmp_path.iterdir())
+
+    (tmp_path / ".draft-letter.txt").write_text("mine")
+    command = [sys.executable, "-c", WRITER, tmp_path / "labels.csv"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes) as writer:
+        writer.stdout.readline()
+        assert files_after_a_write() == ["mine", "other", "private"]
+        writer.kill()
+    assert files_after_a_write() == ["mine", "other"]
+
+
+@pytest.mark.parametrize("error", [OSError(errno.EFBIG, "File too large"), OSError("too large")])
+def test_a_failed_write_names_the_file(tmp_path, error):
+    with (
+        pytest.raises(OSError, match=r"too large.*page\.html"),
+        atomic_write(tmp_path / "page.html") as outer,
+        atomic_write(outer),
+    ):
+        raise error
 
 
 def test_a_replaced_file_keeps_its_permissions_and_links_to_it(tmp_path):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import typer
 
 from gpuhc.cli import building, machine, saved_trees
-from gpuhc.cli.terminal import describe_error, say
+from gpuhc.cli.terminal import describe_error, on_stop, say
 from gpuhc.support.keywords import shell_spelling
 
 app = typer.Typer(
@@ -39,14 +39,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0, with 1 if a drawing or a check failed, or with 2 for bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A scheduler's or a container's stop signal unwinds as Ctrl-C does, and leaves no drafts.
-    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings(), shell_spelling():
+        # A stop signal unwinds as Ctrl-C does, and so leaves no drafts.
+        with on_stop(signal.default_int_handler), warnings.catch_warnings(), shell_spelling():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, prog_name="gpuhc")
     except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
         say(f"Error: {describe_error(error)}")
         sys.exit(2)
-    finally:
-        signal.signal(signal.SIGTERM, earlier_handler)

@@ -8,15 +8,15 @@ import re
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
 from gpuhc.cli.cutting import Cut
-from gpuhc.cli.terminal import describe_error, working_on
+from gpuhc.cli.terminal import describe_error, on_stop, working_on
 from gpuhc.support.output import FORMULA_PATTERN, atomic_write, spreadsheet_text
 from gpuhc.tables.read.cells import TEXT, Cells
 from gpuhc.tables.read.files import STANDARD_INPUT
@@ -29,7 +29,6 @@ LABELS, TREE, DENDROGRAM, REPORT = "labels.csv", "tree.npz", "dendrogram.png", "
 # The tree is saved first, under a name that leaves an earlier run's results as they are.
 UNFINISHED_TREE = "unfinished-tree.npz"
 ALL_FILES = (LABELS, TREE, DENDROGRAM, REPORT, UNFINISHED_TREE)
-_STOPS = (signal.SIGINT, signal.SIGTERM)
 _BLOCK_CELLS = 200_000
 # In cells that each follow a NUL, any that is not plainly safe.
 _SUSPECT = re.compile(rf"\0(?!-[0-9.]*(?:e-?[0-9]+)?\0)(?:{FORMULA_PATTERN})")
@@ -85,7 +84,8 @@ def write_results(
                     written.append(name)
                 except Exception as error:
                     failures.append(f"Could not draw {name}: {describe_error(error)}")
-            finishing.enter_context(_unstoppable())
+            # A stop between two renames would leave one run's labels beside another's tree.
+            finishing.enter_context(on_stop(signal.SIG_IGN))
             drafts.close()
             if had_results:
                 shutil.copymode(folder / TREE, folder / UNFINISHED_TREE)
@@ -96,17 +96,6 @@ def write_results(
         error.add_note(f"The tree is saved as {folder / UNFINISHED_TREE}, for gpuhc cut.")
         raise
     return cut, [folder / name for name in written], failures
-
-
-@contextmanager
-def _unstoppable() -> Iterator[None]:
-    """A stop between two renames would leave the labels of one run beside the tree of another."""
-    handlers = {stop: signal.signal(stop, signal.SIG_IGN) for stop in _STOPS}
-    try:
-        yield
-    finally:
-        for stop, handler in handlers.items():
-            signal.signal(stop, handler)
 
 
 def _draw_dendrogram(tree: Tree, cut: Cut, path: Path) -> None:

@@ -6,6 +6,7 @@ import json
 import math
 import re
 import shlex
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -83,6 +84,19 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
+def on_stop(handler: Any) -> Iterator[None]:
+    """Handle Ctrl-C, a scheduler's stop and a closed terminal, unless ignored, as under nohup."""
+    stops = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    heeded = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]
+    earlier = {stop: signal.signal(stop, handler) for stop in heeded}
+    try:
+        yield
+    finally:
+        for stop, earlier_handler in earlier.items():
+            signal.signal(stop, earlier_handler)
+
+
+@contextmanager
 def working_on(step: str, progress: bool | None = None) -> Iterator[None]:
     if progress is False or not sys.stderr.isatty():
         yield
@@ -104,10 +118,21 @@ def announce_compiling() -> Iterator[None]:
                 self.announced = True
                 if sys.stderr.isatty():
                     print("\r\x1b[K", end="", file=sys.stderr)  # over a progress bar
-                say("Compiling for this machine. That happens once; later runs start quickly.")
+                say(f"Compiling for this machine. {_how_often()}")
 
         def on_end(self, _: event.Event) -> None:
             pass
 
     with event.install_listener("numba:compile", Announcer()):
         yield
+
+
+def _how_often() -> str:
+    from gpuhc.kernels.cache import writable_folder
+
+    if writable_folder() is None:
+        return (
+            "That happens on every run, as the kernel cache cannot be written to. "
+            "Set NUMBA_CACHE_DIR to a folder that can."
+        )
+    return "That happens once; later runs start quickly."

@@ -6,9 +6,11 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 # A spreadsheet runs a cell that starts like this, unless the cell is only a signed number or a
 # dash. The number's characters cannot spell a function or a reference.
@@ -18,6 +20,7 @@ _FORMULA = re.compile(FORMULA_PATTERN)
 _SIGNED_NUMBER = re.compile(SIGNED_NUMBER_PATTERN)
 # Control characters, and the marks that reverse the direction of the text after them.
 _TERMINAL_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_DRAFT = re.compile(r"\.draft-[0-9a-f]{12}(\.[^.]*)?")
 
 
 @contextmanager
@@ -28,20 +31,58 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise IsADirectoryError(f"{path} is a folder. Give the name of a file.")
     if not destination.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
-    if Path(path).exists() and not Path(path).is_file():
-        # Renaming would replace a device or a pipe instead of writing to it.
-        yield Path(path)
+    # Renaming would replace a device or a pipe, or take a draft away from under its lock.
+    if Path(path).exists() and (not Path(path).is_file() or _DRAFT.fullmatch(destination.name)):
+        with _naming_failures(path):
+            yield Path(path)
         return
+    _clear_abandoned_drafts(destination.parent)
     draft = destination.with_name(f".draft-{secrets.token_hex(6)}{Path(path).suffix}")
+    with _naming_failures(path, draft):
+        draft.touch(0o600 if destination.exists() else 0o666, exist_ok=False)
+        try:
+            with draft.open("rb+") as held:
+                with suppress(OSError):  # a file system with no locks
+                    _lock(held)
+                yield draft
+                os.fsync(held.fileno())
+                if destination.exists():
+                    shutil.copymode(destination, draft)
+                if sys.platform == "win32":
+                    held.close()
+                draft.replace(destination)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming_failures(path: str | os.PathLike[str], draft: Path | None = None) -> Iterator[None]:
+    """The system's error for a failed write names no file, or the draft, which no user knows."""
     try:
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        if destination.exists():
-            shutil.copymode(destination, draft)
-        draft.replace(destination)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if error.filename is None or str(error.filename) == str(draft):
+            error.strerror = error.strerror or str(error)
+            error.filename = os.fspath(path)
+        raise
+
+
+def _clear_abandoned_drafts(folder: Path) -> None:
+    """A killed process leaves its drafts, with the user's data, but not its locks on them."""
+    for draft in folder.glob(".draft-*"):
+        if _DRAFT.fullmatch(draft.name) and draft.is_file():
+            with suppress(OSError):
+                with draft.open("rb+") as file:
+                    _lock(file)
+                draft.unlink()
+
+
+def _lock(file: BinaryIO) -> None:
+    """On Windows an open file cannot be removed, so it needs no lock."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def spreadsheet_text(text: str) -> str:
