@@ -36,6 +36,7 @@ class Clustering:
         sample_weight: HostArray | None = None,
     ) -> None:
         self.linkage, self.table, self.info = linkage, table, info
+        self.prepared = table
         self.metric, self.method, self.settings = metric.weighted(sample_weight), method, settings
         self.sample_weight = sample_weight
         self._profiles: dict[tuple[int, bool | None], Profile] = {}
