@@ -7,7 +7,7 @@ import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -83,6 +83,12 @@ def _lock(file: BinaryIO) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def make_way(headers: Sequence[str], added: Sequence[str]) -> list[str]:
+    """A table's own headers beside those that are added: `cluster` becomes `cluster_previous`."""
+    taken = set(added) & set(headers)
+    return [f"{h}_previous" if h.replace("_previous", "") in taken else h for h in headers]
 
 
 def spreadsheet_text(text: str) -> str:
