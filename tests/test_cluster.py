@@ -195,7 +195,7 @@ def test_a_file_of_distances_is_refused_until_it_is_called_precomputed(tmp_path,
     with pytest.raises(ValueError, match="precomputed"):
         gpuhc.cluster(path)
     tree = gpuhc.cluster(path, metric="precomputed")
-    np.testing.assert_allclose(tree.linkage[:, 2], [2, 4.618802, 10.614456], rtol=1e-6)
+    assert_close(tree.linkage[:, 2], [2, 4, 26 / 3])
     names = {"bare": ["1", "2", "3", "4"], "numbers as names": ["7", "3", "9", "20"]}
     assert list(tree.names) == names.get(form, NAMES)
 
@@ -264,8 +264,7 @@ def changed(row, column, value):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (X, {"method": "ward", "target": "columns"}, "Ward cannot cluster variables"),
-        (X, {"method": "ward", "metric": "cosine"}, "average"),
+        (X, {"method": "ward", "metric": "manhattan"}, "average"),
         (X, {"target": "cols"}, "'rows', 'columns'"),
         (X, {"missing": "mean"}, "'drop', 'pairwise', 'error'"),
         (X, {"metric": "gower", "standardize": True}, "Standardizing"),

@@ -12,15 +12,14 @@ from gpuhc.api.tree import Tree
 from gpuhc.distances.methods import Method, find_method
 from gpuhc.distances.metrics import Metric, find_metric
 from gpuhc.engine.build import build_linkage
+from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import Settings
 from gpuhc.support.validation import RowError
-from gpuhc.tables.prepare.fitting import takes_categories
+from gpuhc.tables.options import ColumnKeys, TableOptions, key_list
 from gpuhc.tables.prepare.points import prepare
 from gpuhc.tables.prepare.sources import as_source
 from gpuhc.tables.read.cells import quoted
 from gpuhc.tree.ordering import check_size
-
-ColumnKey = str | int
 
 
 class MissingRowsWarning(UserWarning):
@@ -32,12 +31,18 @@ def cluster(
     method: str | None = None,
     metric: str | Callable[..., float] | None = None,
     *,
-    standardize: bool | None = None,
+    standardize: bool | str | None = None,
     target: str = "rows",
-    columns: ColumnKey | Iterable[ColumnKey] | None = None,
-    label: ColumnKey | None = None,
-    categories: ColumnKey | Iterable[ColumnKey] | None = None,
+    columns: ColumnKeys | None = None,
+    label: Any = None,
+    categories: ColumnKeys | None = None,
+    annotate: Any = None,
+    log: ColumnKeys | None = None,
     missing: str = "drop",
+    similarity: float | None = None,
+    unlisted: float | None = None,
+    max_height: float | None = None,
+    connectivity: Any = None,
     optimal_ordering: bool = False,
     p: float | None = None,
     sample_weight: Any = None,
@@ -58,21 +63,38 @@ def cluster(
     ----------
     data
         A NumPy, SciPy sparse, CuPy or PyTorch array, a pandas or Polars frame, or the path of a
-        CSV, TSV, Excel, Parquet or .npy file.
+        CSV, TSV, Excel, Parquet or .npy file. With metric="precomputed", a matrix of distances,
+        a sparse one, or a table of (name, name, distance).
     method, metric
         As for `linkage`. The default is Ward on Euclidean distances; average linkage with any
         other metric; and average linkage on 1 − Pearson correlation for target="columns".
+        Ward also takes cosine and the correlations, on the unit rows, and Gower, on its root.
     standardize
-        Scale each column to mean 0 and sample standard deviation 1. The default does so for
-        Euclidean, Manhattan and their family.
+        True scales each column to mean 0 and sample standard deviation 1, and "robust" to median
+        0 and interquartile range 1. The default is True for Euclidean, Manhattan and their
+        family, except on embeddings.
     target
         "rows", or "columns" to cluster the variables.
-    columns, label, categories
-        The variables to use, the column that names the rows, and columns of numbers that are
-        category codes. Each is a name or a position from 0.
+    columns, categories, log
+        The variables to use, those that hold categories, and those to take as log(1 + x).
+        Each is a name or a position from 0, or a list of them.
+    label
+        The column that names the rows, a list of names, or a text file with a name on each line.
+    annotate
+        Columns to keep with the tree and show beside it, which are not clustered; or a data frame
+        or dict of such columns. No other unused column is kept.
     missing
         "drop" leaves incomplete rows in no cluster and warns, "pairwise" compares two rows on the
-        columns that both have, and "error" refuses.
+        columns that both have, "median" fills the gaps, and "error" refuses.
+    similarity
+        The given values are similarities, and this is the greatest: a distance is this − value.
+    unlisted
+        The distance of each pair that a sparse matrix or a table of pairs leaves out.
+    max_height
+        Stop before the first merge above this. The clusters that are left join at infinity.
+    connectivity
+        Only clusters with an edge between them may merge. A sparse matrix by input row, or a
+        table or file of pairs of names.
     sample_weight
         A weight per input row, or the name of the column that holds them.
     optimal_ordering, p, backend, threads, memory_limit, progress
@@ -80,9 +102,18 @@ def cluster(
     separator, decimal, header, skip_rows, encoding, sheet
         How to read a file, where the file itself leaves that open.
     """
-    _check_choice("target", target, ("rows", "columns"))
-    _check_choice("missing", missing, ("drop", "pairwise", "error"))
-    _check_choice("standardize", standardize, (None, True, False))
+    options = TableOptions(
+        standardize=standardize,
+        target=target,
+        columns=key_list(columns),
+        label=label,
+        categories=key_list(categories),
+        annotate=annotate,
+        log=key_list(log),
+        missing=missing,
+        sample_weight=sample_weight,
+        similarity=similarity,
+    )
     if metric is None:
         metric = "euclidean" if target == "rows" else "pearson"
     distance = find_metric(metric, p)
@@ -99,17 +130,7 @@ def cluster(
         encoding=encoding,
         sheet=sheet,
     )
-    prepared = prepare(
-        source,
-        distance,
-        standardize=distance.standardize if standardize is None else bool(standardize),
-        target=target,
-        columns=None if columns is None else _as_list(columns),
-        label=label,
-        categories=[] if categories is None else _as_list(categories),
-        missing=missing,
-        sample_weight=sample_weight,
-    )
+    prepared = prepare(source, distance, options)
     table = prepared.table
     if missing == "pairwise" and prepared.missing_cells:
         distance = find_metric(metric, p, pairwise=True)
@@ -129,7 +150,9 @@ def cluster(
         how = {"backend": "cpu", "route": "none", "reason": "one row has no merges", "seconds": 0.0}
     else:
         try:
-            linkage, how = build_linkage(table.points, rule, distance, prepared.weights, settings)
+            linkage, how = build_linkage(
+                table.points, rule, distance.for_method(rule), prepared.weights, settings
+            )
         except ValueError as error:
             if distance.function is not None and not isinstance(error, RowError):
                 raise  # the user's own
@@ -153,37 +176,27 @@ def cluster(
     return tree.reorder() if optimal_ordering else tree
 
 
-def _as_list(keys: Any) -> list[object]:
-    return [keys] if isinstance(keys, str | int | np.integer) else list(keys)
-
-
-def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name}= is one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
 def _choose_method(name: str | None, metric: Metric, target: str) -> Method:
     if name is None:
-        name = "ward" if metric.suits_ward and target == "rows" else "average"
+        is_ward = metric.suits_ward and not metric.is_given and target == "rows"
+        name = "ward" if is_ward else "average"
     method = find_method(name)
-    if target == "columns" and method.name.lower().startswith("ward"):
+    if not metric.goes_with(method):
+        ward = "ward, " * (metric.under_root is not None)
         raise ValueError(
-            "Ward cannot cluster variables: it minimizes the variance of points in Euclidean "
-            "space, and variables are compared by how they vary together. "
-            'Use method="average" or method="complete".'
+            f"{method.name} linkage is not defined for {metric.name} distances. Use {ward}"
+            f"{keyword('method', 'average')} or {keyword('method', 'complete')}."
         )
     return method
 
 
-def _check_combination(
-    metric: Metric, target: str, standardize: bool | None, columns: object
-) -> None:
+def _check_combination(metric: Metric, target: str, standardize: object, columns: object) -> None:
     if metric.name == "precomputed" and (target == "columns" or columns is not None):
         raise ValueError(
             "A matrix of distances has no variables to choose or to cluster. "
             'Leave out columns= and target="columns".'
         )
-    if standardize and (takes_categories(metric) or metric.name in ("precomputed", "haversine")):
+    if standardize and (metric.takes_categories or metric.name in ("precomputed", "haversine")):
         raise ValueError(
             f"Standardizing would destroy the meaning of {metric.name} distances. "
             "Leave out standardize=True."

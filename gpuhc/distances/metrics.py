@@ -8,14 +8,22 @@ from functools import partial
 from typing import Any
 
 from gpuhc.distances import scaling
-from gpuhc.kernels import formulas, rows
+from gpuhc.distances.methods import Method
+from gpuhc.kernels import formulas, rows, unsigned
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.formulas import ARC, AS_IS, ROOT, Formula
 from gpuhc.kernels.jit import Kernel
+from gpuhc.support.keywords import keyword
+
+EARTH_RADIUS = 6371.0  # km, the mean
 
 
 def _one(_: int) -> float:
     return 1.0
+
+
+def _divisor_of_root(divisor: Callable[[int], float], factor: Any, columns: int) -> float:
+    return math.sqrt(divisor(columns) / factor)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,21 @@ class Metric:
     pairwise: bool = False
     p: float | None = None
     function: Callable[..., Any] | None = None
+    # Whether the input is the distances themselves.
+    is_given: bool = False
+    # Where Ward may work on the distance's root: the factor under that root.
+    under_root: float | None = None
+    # Whether this is that root.
+    is_root: bool = False
+
+    @property
+    def on_globe(self) -> bool:
+        """Whether the rows are a latitude and a longitude."""
+        return self.formula.ending == ARC
+
+    @property
+    def takes_categories(self) -> bool:
+        return self.categorical or self.binary
 
     @property
     def binary(self) -> bool:
@@ -68,7 +91,26 @@ class Metric:
     @property
     def suits_ward(self) -> bool:
         """Whether Ward, centroid and median take it. A matrix is trusted to be Euclidean."""
-        return self.name in ("euclidean", "precomputed") or self.p == 2
+        return self.name == "euclidean" or self.p == 2 or self.is_given or self.is_root
+
+    def goes_with(self, method: Method) -> bool:
+        """Whether `cluster` can build this method's tree on it."""
+        return not method.needs_euclidean or self.for_method(method).suits_ward
+
+    def for_method(self, method: Method) -> "Metric":
+        """The form on which `cluster` builds: Ward, centroid and median take some metrics' root.
+
+        For cosine and the correlations that is the Euclidean distance between the unit rows.
+        """
+        if not method.squares or self.under_root is None or self.is_root:
+            return self
+        return replace(
+            self,
+            formula=self.formula._replace(ending=ROOT),
+            with_gaps=self.with_gaps and self.with_gaps._replace(ending=ROOT),
+            divisor=partial(_divisor_of_root, self.divisor, self.under_root),
+            is_root=True,
+        )
 
     @property
     def zero_on_twins(self) -> bool:
@@ -79,11 +121,18 @@ class Metric:
         """The form for rows that hold NaN."""
         if self.with_gaps is None:
             raise ValueError(
-                f"The {self.name} distance cannot skip missing values. Use missing='drop'."
+                f"The {self.name} distance cannot skip missing values. "
+                f"Use {keyword('missing', 'drop')} or {keyword('missing', 'median')}."
             )
         if self.transform is None:
             return replace(self, formula=self.with_gaps)
-        return replace(self, formula=self.with_gaps, transform=None, divisor=_one, degree=0)
+        divisor = partial(_divisor_of_root, _one, self.under_root) if self.is_root else _one
+        return replace(self, formula=self.with_gaps, transform=None, divisor=divisor, degree=0)
+
+    def with_traits(self) -> "Metric":
+        """Gower's form for rows with yes-or-no traits: one that both rows lack does not count."""
+        formula = GOWER_WITH_TRAITS.formula._replace(ending=self.formula.ending)
+        return replace(GOWER_WITH_TRAITS, formula=formula, is_root=self.is_root)
 
     def on_numbers(self) -> "Metric":
         """The form for plain numbers. Gower otherwise takes a table's encoding, already scaled."""
@@ -116,9 +165,7 @@ def _angular(name: str, transform: Transform, centered: float | None, **traits: 
     gaps = None
     if centered is not None:
         gaps = Formula(formulas.cosine_skipping_missing, parameter=centered, partial=True)
-    return _folded(
-        name, _SQUARE, transform=transform, divisor=lambda _: 2.0, with_gaps=gaps, **traits
-    )
+    return _folded(name, _SQUARE, transform=transform, with_gaps=gaps, **_ON_UNIT_ROWS, **traits)
 
 
 def _binary(name: str, kind: int, **traits: Any) -> Metric:
@@ -127,6 +174,7 @@ def _binary(name: str, kind: int, **traits: Any) -> Metric:
 
 
 _SQUARE = formulas.squared_step
+_ON_UNIT_ROWS: dict[str, Any] = {"divisor": lambda _: 2.0, "under_root": 2.0}
 _BITS = Transform(rows.to_bits, width=lambda columns: -(-columns // 64))
 _UNIT = Transform(rows.to_unit, "is all zeros, so it has no direction for the cosine distance")
 _CENTERED = Transform(rows.to_centered_unit, "is constant, so it has no correlation with any other")
@@ -134,6 +182,8 @@ _SHARES = Transform(rows.to_shares, "is not a distribution: it needs values >= 0
 _SPHERE = Transform(
     rows.to_sphere, "is not a latitude and longitude in radians (see numpy.radians)", lambda _: 3
 )
+_GLOBE = replace(_SPHERE, problem="is not a latitude and longitude in degrees")
+_UNSIGNED = _quotient(_SQUARE, unsigned.mirrored_step, unsigned.nearer_image)
 _MINKOWSKI = Formula(formulas.minkowski)
 # For distances that come from elsewhere: it claims none of the properties that routes use.
 _NO_FORMULA = _MINKOWSKI
@@ -159,14 +209,37 @@ METRICS = {
         _angular("cosine", _UNIT, 0.0),
         _angular("correlation", _CENTERED, 1.0),
         _angular("spearman", _CENTERED, None, on_host=scaling.ranks),
+        Metric(
+            "abs_correlation",
+            _UNSIGNED._replace(partial=False),
+            _CENTERED,
+            with_gaps=Formula(unsigned.skipping_missing, partial=True),
+            **_ON_UNIT_ROWS,
+        ),
         _folded("haversine", _SQUARE, ARC, transform=_SPHERE, with_gaps=None),
+        _folded(
+            "km",
+            _SQUARE,
+            ARC,
+            transform=_GLOBE,
+            on_host=scaling.to_radians,
+            divisor=lambda _: 1 / EARTH_RADIUS,
+            with_gaps=None,
+        ),
         _folded("canberra", formulas.canberra_step),
         Metric("braycurtis", _BRAY_CURTIS),
         _folded(
             "jensenshannon", formulas.jensen_shannon_step, ROOT, transform=_SHARES, with_gaps=None
         ),
         _folded("hamming", formulas.mismatch_step, divisor=float, categorical=True),
-        _folded("gower", formulas.gower_step, divisor=float, categorical=True, pairwise=True),
+        _folded(
+            "gower",
+            formulas.gower_step,
+            divisor=float,
+            categorical=True,
+            pairwise=True,
+            under_root=1.0,
+        ),
         _binary("jaccard", formulas.JACCARD, categorical=True, with_gaps=_JACCARD_WITH_GAPS),
         _binary("dice", formulas.DICE),
         _binary("rogerstanimoto", formulas.ROGERS_TANIMOTO),
@@ -176,8 +249,7 @@ METRICS = {
     )
 }
 METRICS["matching"] = replace(METRICS["hamming"], name="matching")
-METRICS["precomputed"] = Metric("precomputed", _NO_FORMULA)
-# A trait that both rows lack does not count.
+METRICS["precomputed"] = Metric("precomputed", _NO_FORMULA, is_given=True)
 GOWER_WITH_TRAITS = Metric(
     "gower",
     _quotient(
@@ -248,5 +320,7 @@ def find_metric(metric: Any, p: float | None = None, *, pairwise: bool = False) 
     if found.name == "minkowski":
         found = _with_power(found, p)
     elif p is not None:
-        raise ValueError(f"p is for metric='minkowski' only, not for {found.name!r}.")
+        raise ValueError(
+            f"{keyword('p')} is for {keyword('metric', 'minkowski')} only, not for {found.name!r}."
+        )
     return replace(found, pairwise=True) if pairwise else found

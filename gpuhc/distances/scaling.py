@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.errors import Column, InputError
+from gpuhc.support.keywords import keyword
 from gpuhc.support.validation import as_counts, as_weights
 
 
@@ -21,6 +23,14 @@ def ranks(values: HostArray, _: HostArray, weights: Any = None) -> HostArray:
     return ordered
 
 
+def to_radians(values: HostArray, _: HostArray, weights: Any = None) -> HostArray:
+    if values.shape[1] != 2:
+        raise ValueError(
+            f"Kilometres need two columns, latitude and longitude, not {values.shape[1]}."
+        )
+    return np.radians(values)
+
+
 def by_range(values: HostArray, fitted: HostArray, weights: Any = None) -> HostArray:
     low, high = np.fmin.reduce(fitted), np.fmax.reduce(fitted)
     return (values - low) / np.where(high > low, high - low, 1.0)
@@ -30,10 +40,8 @@ def by_deviation(values: HostArray, fitted: HostArray, weights: Any = None) -> H
     origin = fitted[0]
     span = np.abs(fitted - origin).max(axis=0)
     if not span.all():
-        raise ValueError(
-            f"Column {int(span.argmin())} is constant, so it has no variance to divide by. "
-            "Leave it out."
-        )
+        problem = " is constant, so it has no variance to divide by. Leave it out."
+        raise InputError(Column(int(span.argmin())), problem)
     values = (values - origin) / span  # Now squares neither overflow nor vanish.
     values /= np.linalg.norm(_deviations(values[: len(fitted)], weights), axis=0)
     return values
@@ -46,7 +54,8 @@ def whiten(values: HostArray, fitted: HostArray, weights: Any = None) -> HostArr
     if len(fitted) <= fitted.shape[1] or spreads[-1] < 1e-12 * spreads[0]:
         raise ValueError(
             "The Mahalanobis distance needs more rows than columns, and no column that is a "
-            "combination of others. Leave such columns out, or use metric='seuclidean'."
+            "combination of others. Leave such columns out, or use "
+            f"{keyword('metric', 'seuclidean')}."
         )
     # einsum treats every row alike, where BLAS could round two identical rows apart.
     return np.einsum("ij,kj->ik", values, axes / spreads[:, None])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.errors import Column, InputError, Row
 
 # Slots are 32-bit, and a tree has two nodes for each row.
 MOST_ROWS = 10**9
@@ -16,15 +17,16 @@ _WEIGHT_RANGE = (1e-12, 1e15)
 _DLPACK_CUDA = (2, 13)
 
 
-class RowError(ValueError):
-    """A fault in one row, which a caller that knows the row's name can reword."""
+class RowError(InputError):
+    """A fault in one row: `RowError(3, "has no distance to ", Row(5), ".")`."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row, self.problem = int(row), problem
+    def __init__(self, row: int, *problem: str | Row | Column) -> None:
+        super().__init__(Row(int(row)), " ", *problem)
+        self.row = int(row)
+        self.problem = str(self).removeprefix(f"Row {self.row} ")
 
-    def __str__(self) -> str:
-        return f"Row {self.row} {self.problem}"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowError, (self.row, *self.args[2:])
 
 
 def is_on_gpu(values: Any) -> bool:
@@ -149,7 +151,7 @@ def refuse_row(row: int, values: HostArray, allow_gaps: bool, first_column: int 
         advice = (
             "Values must be finite: gpuhc.cluster can drop such rows, or compare them pairwise."
         )
-    raise RowError(row, f"has {values[column]} in column {first_column + column}. {advice}")
+    raise RowError(row, f"has {values[column]} in ", Column(first_column + column), f". {advice}")
 
 
 def as_weights(sample_weight: Any, count: int) -> HostArray:

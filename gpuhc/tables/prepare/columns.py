@@ -31,6 +31,12 @@ class Column:
     categories: list[str] = field(default_factory=list)
     unit: str = ""
 
+    def series(self) -> pd.Series:
+        if self.kind not in (CATEGORY, RANK):
+            return pd.Series(self.values)
+        codes = np.nan_to_num(self.values, nan=-1).astype(np.int64)
+        return pd.Series(pd.Categorical.from_codes(codes, self.categories, self.kind == RANK))
+
 
 def read_column(table: Table, name: str, *, numbers_in_text: bool = True) -> Column:
     """Text that is mostly numbers is a number column, and its other cells are errors."""

@@ -13,8 +13,9 @@ import pandas as pd
 
 from gpuhc.distances.metrics import Metric
 from gpuhc.support.validation import is_sparse, looks_like_distances
+from gpuhc.tables.options import TableOptions, key_list
 from gpuhc.tables.prepare import matrices
-from gpuhc.tables.prepare.columns import read_number_column
+from gpuhc.tables.prepare.columns import read_column, read_number_column
 from gpuhc.tables.prepare.distances import (
     count_points,
     is_half_of_distances,
@@ -29,7 +30,6 @@ from gpuhc.tables.read.cells import quoted
 from gpuhc.tables.read.table import Table, array_place, column_names, find_columns, frame_table
 
 Flags = npt.NDArray[np.bool_]
-_MOST_CARRIED_COLUMNS = 20
 _LARGEST_COPY = 16 * 2**20  # bytes
 _POSITION = re.compile(r"\b([Rr]ow|[Cc]olumn) (\d+)(?: \(counting from 0\))?")
 
@@ -67,18 +67,16 @@ class Preparation:
         return _POSITION.sub(place, message)
 
 
-def prepare(
-    source: Any,
-    metric: Metric,
-    *,
-    standardize: bool,
-    target: str,
-    columns: Sequence[object] | None,
-    label: object | None,
-    categories: Sequence[object],
-    missing: str,
-    sample_weight: Any,
-) -> Preparation:
+def prepare(source: Any, metric: Metric, options: TableOptions) -> Preparation:
+    standardize = metric.standardize if options.standardize is None else bool(options.standardize)
+    target, columns, label = options.target, options.columns, options.label
+    categories, missing = options.categories or [], options.missing
+    sample_weight = options.sample_weight
+    annotated = []
+    if options.annotate is not None:
+        annotated = find_columns(key_list(options.annotate) or [], list(source.columns))
+        whole, others = source, {n: c for n, c in source.columns.items() if n not in annotated}
+        source = replace(source, columns=others, headers=list(others))
     if isinstance(source, np.ndarray) and (categories or label is not None):
         source = frame_table(source)
     if not (source.length if isinstance(source, Table) else source.shape[0]):
@@ -116,6 +114,9 @@ def prepare(
         preparation = _prepare_rows(source, present, kept, metric, standardize, sample_weight)
     else:
         preparation = _prepare_columns(present, kept, metric, standardize, sample_weight)
+    if annotated:
+        notes = pd.DataFrame({name: read_column(whole, name).series() for name in annotated})
+        preparation = replace(preparation, table=replace(preparation.table, annotations=notes))
     return replace(
         preparation,
         columns=selection.variables,
@@ -145,7 +146,6 @@ def _prepare_rows(
         unused_columns=selection.unused,
         constant_columns=[selection.variables[c] for c in np.flatnonzero(np.isinf(encoding.scale))],
         label=selection.label,
-        carried=_carried(source, selection),
     )
     notes = [*selection.notes, *encoding_notes(selection, metric, encoding)]
     return Preparation(
@@ -306,12 +306,3 @@ def _values(selection: Selection) -> pd.DataFrame | None:
                 codes, selection.categories[name], ordered=kind == RANK
             )
     return pd.DataFrame(columns)
-
-
-def _carried(source: Any, selection: Selection) -> pd.DataFrame | None:
-    names = [name for name, reason in selection.unused.items() if reason != "empty"]
-    if not names:
-        return None
-    return pd.DataFrame(
-        {name: source.text(name).tolist() for name in names[:_MOST_CARRIED_COLUMNS]}
-    )
