@@ -6,8 +6,15 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
 from gpuhc.support.settings import Settings
 from gpuhc.tree.clustering import Clustering
+from gpuhc.tree.evidence.agreement import Agreement
+from gpuhc.tree.evidence.gap import REFERENCES, gap_statistic
+from gpuhc.tree.evidence.stability import cluster_stability
+from gpuhc.tree.evidence.support import branch_support
 from gpuhc.tree.scores.scorer import K_MAX
 from gpuhc.tree.storage import archive
 from gpuhc.tree.storage.parts import put_together, take_apart
@@ -29,6 +36,34 @@ class Tree(Clustering):
     Above 20,000 rows, scores that need all pairs come from a seeded sample and say so.
     `exact=True` computes them in full, and `exact=False` asks for the sample.
     """
+
+    def stability(self, k: Any = None, draws: int = 100, seed: int = 0) -> pd.Series:
+        """By cluster, the mean Jaccard match in resamples of the rows: trust one from 0.75.
+
+        A large tree is tested on subsamples, whose size is `attrs["sampled"]`.
+        """
+        labels = self.cut(k) if np.ndim(k) == 0 else np.asarray(k)
+        return cluster_stability(self, labels[self.rows], draws, seed)
+
+    def support(self, draws: int = 1000, seed: int = 0) -> pd.DataFrame:
+        """By row of `linkage`, the branch's `bp` and `au`, from resamples of the variables."""
+        return branch_support(self, draws, seed)
+
+    def gap_statistic(
+        self,
+        k_max: int = K_MAX,
+        references: int = REFERENCES,
+        seed: int = 0,
+        *,
+        exact: bool | None = None,
+    ) -> pd.DataFrame:
+        """By k from 1: `log_within`, its `expected` value without clusters, `gap` and `error`."""
+        return gap_statistic(self, k_max, references, seed, exact=exact)
+
+    def agreement(self, known: Any, k: Any = None) -> Agreement:
+        """Compare the clusters with a label for each row, or with an annotation, by its name."""
+        labels = self.cut(k) if np.ndim(k) == 0 else np.asarray(k)
+        return Agreement(labels, known)
 
     def plot(
         self,

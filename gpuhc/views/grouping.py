@@ -68,7 +68,7 @@ class Grouping:
 
 
 def item_word(tree: Clustering) -> str:
-    return "variable" if tree.table.target == "columns" else "row"
+    return "variable" if tree.prepared.target == "columns" else "row"
 
 
 def counted(count: int, word: str) -> str:
@@ -76,7 +76,7 @@ def counted(count: int, word: str) -> str:
 
 
 def item_name(tree: Clustering, item: int) -> str:
-    return str(item) if tree.table.names is None else tree.table.names[item]
+    return str(item) if tree.prepared.names is None else tree.prepared.names[item]
 
 
 def leaf_name(tree: Clustering, leaf: int) -> str:
@@ -104,7 +104,7 @@ def metric_words(tree: Clustering) -> str:
 def conditions(tree: Clustering) -> str:
     """Such as "Ward linkage, Euclidean distance, standardized"."""
     text = f"{method_words(tree)}, {metric_words(tree)}"
-    return text[0].upper() + text[1:] + (", standardized" if tree.table.standardized else "")
+    return text[0].upper() + text[1:] + (", standardized" if tree.prepared.standardized else "")
 
 
 def _spelled(name: str) -> str:

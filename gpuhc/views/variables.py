@@ -19,7 +19,7 @@ def describing_values(tree: Clustering) -> pd.DataFrame | None:
 
     They do not for clustered variables, each of which has its own unit.
     """
-    return None if tree.table.target == "columns" else tree.table.values
+    return None if tree.prepared.target == "columns" else tree.prepared.values
 
 
 def is_categorical(column: pd.Series) -> bool:
