@@ -8,22 +8,22 @@ EXTRAS = dask,parquet,sklearn
 # uv compiles no bytecode, so with this set every import would compile again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cuda test-gpu lint bench clean
+.PHONY: demo test test-emulator test-gpu lint bench clean
 
 demo: $(VENV)/has-package
 	$(BIN)/gpuhc demo
 
 test: $(VENV)/has-test
 	$(PYTEST) $(ARGS)
-ifeq ($(shell uname)$(ARGS),Linux)
-	$(MAKE) --no-print-directory test-cuda
+ifeq ($(shell uname -sm)$(ARGS),Linux x86_64)
+	$(MAKE) --no-print-directory test-emulator
 endif
 
-# With no GPU: the suite in the simulator, and then every kernel that it launched, compiled.
-test-cuda: export GPUHC_TEST_LAUNCHES = $(CURDIR)/build/launches
-test-cuda: $(VENV)/has-test
-	rm -rf build/launches
-	NUMBA_ENABLE_CUDASIM=1 GPUHC_TEST_BACKEND=cuda $(PYTEST) -m backend
+# With no GPU: the compiled CUDA kernels run in the emulator, and then go through NVIDIA's assembler.
+test-emulator: export GPUHC_TEST_KERNELS = $(CURDIR)/build/kernels
+test-emulator: $(VENV)/has-test
+	rm -rf build/kernels
+	GPUHC_TEST_BACKEND=emulator $(PYTEST) -m backend
 	$(PYTEST) tests/cuda/test_compiler.py
 
 test-gpu: $(VENV)/has-test

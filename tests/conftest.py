@@ -4,10 +4,10 @@ import re
 import pytest
 
 # One suite for all backends: every test that takes the `backend` fixture. See docs/gpu.md.
-BACKEND = os.environ.get("GPUHC_TEST_BACKEND", "cpu")
-SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0"
+EMULATED = os.environ.get("GPUHC_TEST_BACKEND") == "emulator"
+BACKEND = "cuda" if EMULATED else os.environ.get("GPUHC_TEST_BACKEND", "cpu")
 # In the CUDA layers a skipped test proves nothing, so it fails.
-NO_SKIPS = BACKEND == "cuda" or "GPUHC_TEST_LAUNCHES" in os.environ
+NO_SKIPS = BACKEND == "cuda" or "GPUHC_TEST_KERNELS" in os.environ
 _USES_BACKEND = re.compile(r"(\ndef |def test)\w+\([^)]*\bbackend\b|mark\.backend")
 
 
@@ -18,19 +18,17 @@ def backend():
 
 @pytest.fixture(autouse=True)
 def _same_schedule_in_any_order_of_tests():
-    if SIMULATED:
-        from tests.cuda import scheduler
+    if EMULATED:
+        from tests.cuda.emulator import gpu
 
-        scheduler.order.seed(0)
+        gpu.order.seed(0)
 
 
 def pytest_configure():
-    if SIMULATED:
-        from tests.cuda import launches, scheduler
+    if EMULATED:
+        from tests.cuda.emulator import gpu
 
-        scheduler.install()
-        if launches.FOLDER:
-            launches.record()
+        gpu.install()
 
 
 def pytest_ignore_collect(collection_path):

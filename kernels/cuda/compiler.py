@@ -1,13 +1,17 @@
 """The only module that names the CUDA compiler."""
 
+import hashlib
 import importlib
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numba import config
 from numba import cuda as _cuda
 
+from gpuhc.kernels.cache import KernelCache, folders, writable_folder
 from gpuhc.kernels.jit import Kernel, name_for_cache
 
 cuda: Any = _cuda
@@ -22,17 +26,46 @@ if not SIMULATED and not hasattr(np, "row_stack"):
         del vars(np)["row_stack"]
 
 
+def read_cached(name: str) -> bytes | None:
+    for folder in folders():
+        with suppress(OSError):
+            content = (folder / name).read_bytes()
+            if content[:32] == hashlib.sha256(content[32:]).digest():
+                return content[32:]
+    return None
+
+
+def write_cached(name: str, content: bytes) -> None:
+    if folder := writable_folder():
+        with suppress(OSError):
+            (folder / name).write_bytes(hashlib.sha256(content).digest() + content)
+
+
+class CudaKernelCache(KernelCache):
+    """numba-cuda's own cache fails on a damaged file, a full disk or a read-only one."""
+
+    def __init__(self, function: Kernel, threads: int) -> None:
+        super().__init__(function)
+        self._options = importlib.import_module("numba_cuda").__version__, threads
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        pickled = read_cached(self._file_name((sig, self._options), target_context.codegen()))
+        return None if pickled is None else pickle.loads(pickled)
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        pickled = importlib.import_module("numba.cuda.serialize").dumps(cres)
+        write_cached(self._file_name((sig, self._options), cres.codegen), pickled)
+
+
 def kernel(function: Kernel, threads: int = 0) -> Any:
     """`threads` promises a block size, so that the compiler leaves registers for all of them."""
     if SIMULATED:
         return cuda.jit(function)
     # There is nothing to link with, and this way the PTX that the tests read is what runs.
     options = {"lto": False, "launch_bounds": threads or None}
-    name_for_cache(function)
-    try:
-        return cuda.jit(cache=True, **options)(function)
-    except RuntimeError:  # No folder is writable, as in a read-only container.
-        return cuda.jit(**options)(function)
+    dispatcher = cuda.jit(**options)(name_for_cache(function))
+    dispatcher._cache = CudaKernelCache(function, threads)
+    return dispatcher
 
 
 def device_function(function: Kernel) -> Kernel:

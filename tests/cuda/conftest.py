@@ -2,12 +2,12 @@
 
 import os
 
-from tests.conftest import BACKEND, SIMULATED
+from tests.conftest import BACKEND, EMULATED
 
 _RUNS = {
-    "test_scheduler.py": SIMULATED,
+    "test_emulator.py": EMULATED,
     "test_device.py": BACKEND == "cuda",
-    "test_compiler.py": "GPUHC_TEST_LAUNCHES" in os.environ and not SIMULATED,
-    "test_hardware.py": BACKEND == "cuda" and not SIMULATED,
+    "test_compiler.py": "GPUHC_TEST_KERNELS" in os.environ and BACKEND == "cpu",
+    "test_hardware.py": BACKEND == "cuda" and not EMULATED,
 }
 collect_ignore = [file for file, runs in _RUNS.items() if not runs]

@@ -1,4 +1,4 @@
-"""The CUDA backend against the CPU's, in the simulator or on a GPU."""
+"""The CUDA backend against the CPU's, in the emulator or on a GPU."""
 
 import importlib
 import signal
@@ -19,14 +19,14 @@ from gpuhc.engine.loading import open_distances
 from gpuhc.kernels.cells import square_cell
 from gpuhc.support.settings import Settings
 from gpuhc.support.validation import as_numbers
-from tests.conftest import SIMULATED
+from tests.conftest import EMULATED
 from tests.routes import METHODS, build, on, ways
 from tests.test_routes import assert_same_tree
 
 pytestmark = pytest.mark.backend
 
 # Enough for several blocks of every kernel, and for tiles that end within a block.
-ROWS, SIDE = (23, 11) if SIMULATED else (1300, 570)
+ROWS, SIDE = 1300, 570
 METRIC_NAMES = [name for name in METRICS if name != "precomputed"]
 
 
@@ -141,7 +141,7 @@ def to_cupy(values):
     return importlib.import_module("cupy").asarray(values)
 
 
-@pytest.fixture(params=[StandIn] if SIMULATED else [to_cupy, to_torch])
+@pytest.fixture(params=[StandIn] if EMULATED else [to_cupy, to_torch])
 def to_gpu(request):
     return request.param
 
