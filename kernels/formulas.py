@@ -28,6 +28,13 @@ def finish(ending: int, total: float) -> float:
     return total
 
 
+def unfinish(ending: int, distance: float) -> float:
+    """The total that `finish` turns into this distance, on the host."""
+    if ending == ARC:
+        distance = 2.0 * math.sin(distance / 2) if distance < math.pi else math.inf
+    return distance if ending == AS_IS else distance * distance
+
+
 # Kernels pad rows with zeros, so every step must leave the total alone on (0, 0).
 
 
@@ -76,7 +83,7 @@ def pair_from_step(step: Kernel) -> Kernel:
     def pair(a: DeviceArray, b: DeviceArray, _: float) -> float:
         total = 0.0
         for column in range(len(a)):
-            total = step(total, a[column], b[column])
+            total = step(total, np.float64(a[column]), np.float64(b[column]))
         return total
 
     return pair

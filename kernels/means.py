@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numba.extending import register_jitable
 
 from gpuhc.kernels.arrays import DeviceArray
@@ -12,35 +13,76 @@ GAP_ALONE, BY_SIZE, WITH_SPREAD = range(3)
 
 
 class Means(NamedTuple):
-    """A mean is anchor + offset, so it stays exact in a tight cluster far from the origin."""
+    """A mean is a member, its anchor, plus an offset. So a tight, far cluster keeps its digits."""
 
-    anchors: DeviceArray  # (n, d) the cluster's first member
-    offsets: DeviceArray  # (n, d), or (0, d) while nothing has merged
-    sizes: DeviceArray  # (n,)
-    traits: DeviceArray  # (n,) the size under BY_SIZE, the variance under WITH_SPREAD
+    values: DeviceArray  # (n, d) the rows, in their own type
+    scales: DeviceArray  # (n,) a factor for each row, or (0,) for none
+    places: DeviceArray  # (slots, 2) the rows of anchor and offset, or (0, 2) if nothing merges
+    offsets: DeviceArray  # (rows, d) row 0 is zeros, and serves every single point
+    used: DeviceArray  # (1,) the last row of `offsets` that is taken
+    sizes: DeviceArray  # (slots,)
+    traits: DeviceArray  # (slots,) the size under BY_SIZE, the variance under WITH_SPREAD
     kind: int
 
 
+# One cluster's anchor, the anchor's factor, and its offset.
+Mean = tuple[DeviceArray, float, DeviceArray]
+
+
 @shared
-def squared_gap(means: Means, a: int, b: int) -> float:
-    anchor_a, anchor_b = means.anchors[a], means.anchors[b]
-    total = 0.0
-    if means.offsets.shape[0] == 0:
-        for column in range(len(anchor_a)):
-            gap = anchor_a[column] - anchor_b[column]
-            total += gap * gap
-        return total
-    offset_a, offset_b = means.offsets[a], means.offsets[b]
-    for column in range(len(anchor_a)):
-        gap = _apart(anchor_a[column], anchor_b[column], offset_a[column], offset_b[column])
-        total += gap * gap
-    return total
+def _offset_row(means: Means, slot: int) -> int:
+    return means.places[np.uint64(slot), 1] if len(means.places) else 0
+
+
+@shared
+def mean_of(means: Means, slot: int) -> Mean:
+    """Take it before a loop over the columns, which then vectorises."""
+    anchor = np.uint64(means.places[np.uint64(slot), 0] if len(means.places) else slot)
+    scale = means.scales[anchor] if len(means.scales) else 1.0
+    return means.values[anchor], scale, means.offsets[np.uint64(_offset_row(means, slot))]
 
 
 @register_jitable(fastmath=False)
-def _apart(anchor_a: float, anchor_b: float, offset_a: float, offset_b: float) -> float:
+def _apart(a: float, scale_a: float, b: float, scale_b: float, offset_gap: float) -> float:
     """Never regrouped, even in a kernel that reorders sums: that would lose the offsets' bits."""
-    return (anchor_a - anchor_b) + (offset_a - offset_b)
+    return (np.float64(a) * scale_a - np.float64(b) * scale_b) + offset_gap
+
+
+@shared
+def centered(mean: Mean, column: int, center: float) -> float:
+    return _apart(mean[0][column], mean[1], center, 1.0, mean[2][column])
+
+
+@shared
+def centered_mean(means: Means, slot: int, column: int, center: float) -> float:
+    return centered(mean_of(means, slot), column, center)
+
+
+@shared
+def column_gap(a: Mean, b: Mean, column: int) -> float:
+    return _apart(a[0][column], a[1], b[0][column], b[1], a[2][column] - b[2][column])
+
+
+@shared
+def turns(columns: int, lane: int, lanes: int) -> int:
+    """How many of the columns lane, lane + lanes, ... there are."""
+    return (columns - lane + lanes - 1) // lanes
+
+
+@shared
+def lane_gap(means: Means, slot_a: int, slot_b: int, lane: int, lanes: int) -> float:
+    """One lane's part of the squared gap between two means."""
+    a, b, total = mean_of(means, slot_a), mean_of(means, slot_b), 0.0
+    if _offset_row(means, slot_a) == _offset_row(means, slot_b):
+        for turn in range(turns(len(a[0]), lane, lanes)):
+            column = np.uint64(lane + turn * lanes)
+            gap = _apart(a[0][column], a[1], b[0][column], b[1], -0.0)
+            total += gap * gap
+        return total
+    for turn in range(turns(len(a[0]), lane, lanes)):
+        gap = column_gap(a, b, np.uint64(lane + turn * lanes))
+        total += gap * gap
+    return total
 
 
 @shared
@@ -54,56 +96,140 @@ def linkage_distance(kind: int, gap: float, trait_a: float, trait_b: float) -> f
 
 @shared
 def mean_distance(means: Means, a: int, b: int) -> float:
-    return linkage_distance(means.kind, squared_gap(means, a, b), means.traits[a], means.traits[b])
+    gap = lane_gap(means, a, b, 0, 1)
+    return linkage_distance(means.kind, gap, means.traits[a], means.traits[b])
+
+
+# The two halves of `for_rows` for the distances of listed pairs.
 
 
 @shared
-def measure_pair(
-    item: int, means: Means, first: DeviceArray, second: DeviceArray, out: DeviceArray
+def add_gap(
+    item: int,
+    lane: int,
+    lanes: int,
+    means: Means,
+    first: DeviceArray,
+    second: DeviceArray,
+    out: DeviceArray,
+) -> float:
+    return lane_gap(means, first[item], second[item], lane, lanes)
+
+
+@shared
+def store_distance(
+    item: int, gap: float, means: Means, first: DeviceArray, second: DeviceArray, out: DeviceArray
 ) -> None:
-    out[item] = mean_distance(means, first[item], second[item])
+    traits = means.traits
+    out[item] = linkage_distance(means.kind, gap, traits[first[item]], traits[second[item]])
+
+
+# A merge has three steps: find a row for the union's offset, move the mean, and record the union.
+
+
+@shared
+def _heavier_first(means: Means, a: int, b: int, halves: bool) -> tuple[int, int, float, float]:
+    """The two slots and their shares. `halves` weighs both alike, as median linkage does."""
+    a, b = (a, b) if means.sizes[a] >= means.sizes[b] else (b, a)
+    size = means.sizes[a] + means.sizes[b]
+    return a, b, 0.5 if halves else means.sizes[a] / size, 0.5 if halves else means.sizes[b] / size
+
+
+@shared
+def move_mean(means: Means, a: int, b: int, halves: bool, row: int, lane: int, lanes: int) -> float:
+    """Write the union's offset to `row`, and return this lane's part of the squared gap."""
+    a, b, _, share = _heavier_first(means, a, b, halves)
+    heavy, light, out, squares = mean_of(means, a), mean_of(means, b), means.offsets[row], 0.0
+    for turn in range(turns(len(out), lane, lanes)):
+        column = np.uint64(lane + turn * lanes)
+        gap = column_gap(light, heavy, column)
+        out[column] = heavy[2][column] + share * gap
+        squares += gap * gap
+    return squares
+
+
+@shared
+def record_union(
+    means: Means, a: int, b: int, halves: bool, row: int, gap: float, union: int
+) -> None:
+    a, b, rest, share = _heavier_first(means, a, b, halves)
+    size = means.sizes[a] + means.sizes[b]
+    spread = (rest * means.traits[a] + share * means.traits[b]) + rest * share * gap
+    means.traits[union] = spread if means.kind == WITH_SPREAD else size
+    means.places[union, 0], means.places[union, 1] = means.places[a, 0], row
+    means.sizes[union] = size
+
+
+@shared
+def _spare_row(means: Means, kept: int, gone: int) -> int:
+    """A part's row of `offsets`, which the union can take over. Two single points have none."""
+    return max(means.places[kept, 1], means.places[gone, 1])
 
 
 @shared
 def merge_means(means: Means, kept: int, gone: int, halves: bool) -> None:
-    """`halves` weighs both sides alike, as weighted and median linkage do."""
-    size = means.sizes[kept] + means.sizes[gone]
-    share = 0.5 if halves else means.sizes[gone] / size
-    rest = 0.5 if halves else means.sizes[kept] / size
-    squares = 0.0
-    for column in range(means.anchors.shape[1]):
-        offset = means.offsets[kept, column]
-        gap = _apart(
-            means.anchors[gone, column],
-            means.anchors[kept, column],
-            means.offsets[gone, column],
-            offset,
-        )
-        means.offsets[kept, column] = offset + share * gap
-        squares += gap * gap
-    means.sizes[kept] = size
-    if means.kind == WITH_SPREAD:
-        spreads = rest * means.traits[kept] + share * means.traits[gone]
-        means.traits[kept] = spreads + rest * share * squares
-    else:
-        means.traits[kept] = size
+    """All three steps, for one merge at a time."""
+    row = _spare_row(means, kept, gone)
+    if row == 0:
+        means.used[0] += 1
+        row = means.used[0]
+    gap = move_mean(means, kept, gone, halves, row, 0, 1)
+    record_union(means, kept, gone, halves, row, gap, kept)
 
 
 @shared
-def merge_series(
-    item: int, means: Means, heads: DeviceArray, merges: DeviceArray, halves: bool
+def merge_in_order(
+    _: int, means: Means, kept: DeviceArray, gone: DeviceArray, halves: bool
 ) -> None:
-    """Apply, in order, the merges that end in one cluster. Rows of `merges`: kept, gone, next."""
-    merge = heads[item]
-    while merge >= 0:
-        merge_means(means, merges[0, merge], merges[1, merge], halves)
-        merge = merges[2, merge]
+    for merge in range(len(kept)):
+        merge_means(means, kept[merge], gone[merge], halves)
+
+
+# The same steps for a round of disjoint pairs, all at once.
 
 
 @shared
-def centered_mean(means: Means, slot: int, column: int, center: float) -> float:
-    offset = means.offsets[slot, column] if means.offsets.shape[0] else 0.0
-    return _apart(means.anchors[slot, column], center, offset, 0.0)
+def flag_two_points(
+    item: int, means: Means, kept: DeviceArray, gone: DeviceArray, flags: DeviceArray
+) -> None:
+    flags[item] = _spare_row(means, kept[item], gone[item]) == 0
+
+
+@shared
+def take_row(item: int, means: Means, slots: DeviceArray) -> None:
+    """The row is still all zeros, so the point's mean stays what it is."""
+    means.places[slots[item], 1] = means.used[0] + 1 + item
+
+
+@shared
+def move_pair(
+    item: int,
+    lane: int,
+    lanes: int,
+    means: Means,
+    kept: DeviceArray,
+    gone: DeviceArray,
+    halves: bool,
+    taken: int,
+) -> float:
+    a, b = kept[item], gone[item]
+    return move_mean(means, a, b, halves, _spare_row(means, a, b), lane, lanes)
+
+
+@shared
+def record_pair(
+    item: int,
+    gap: float,
+    means: Means,
+    kept: DeviceArray,
+    gone: DeviceArray,
+    halves: bool,
+    taken: int,
+) -> None:
+    a, b = kept[item], gone[item]
+    record_union(means, a, b, halves, _spare_row(means, a, b), gap, a)
+    if item == 0:
+        means.used[0] += taken
 
 
 @shared
@@ -112,16 +238,41 @@ def measure_norm(
 ) -> None:
     """The squared distance from the centre, with the spread where that counts."""
     slot = slots[item]
-    norm = means.traits[slot] if means.kind == WITH_SPREAD else 0.0
+    mean, norm = mean_of(means, slot), means.traits[slot] if means.kind == WITH_SPREAD else 0.0
     for column in range(len(center)):
-        value = centered_mean(means, slot, column, center[column])
+        value = centered(mean, column, center[column])
         norm += value * value
     norms[item] = norm
+
+
+# The two halves of `for_rows` that write centred, scaled means in the precision of `out`, and in
+# `facts` their squared norms and their traits.
 
 
 @shared
 def pack_mean(
     item: int,
+    lane: int,
+    lanes: int,
+    means: Means,
+    slots: DeviceArray,
+    center: DeviceArray,
+    scale: float,
+    out: DeviceArray,
+    facts: DeviceArray,
+) -> float:
+    mean, row, norm = mean_of(means, slots[item]), out[item], 0.0
+    for turn in range(turns(len(center), lane, lanes)):
+        column = np.uint64(lane + turn * lanes)
+        row[column] = value = centered(mean, column, center[column]) * scale
+        norm += value * value
+    return norm
+
+
+@shared
+def store_facts(
+    item: int,
+    norm: float,
     means: Means,
     slots: DeviceArray,
     center: DeviceArray,
@@ -129,11 +280,4 @@ def pack_mean(
     out: DeviceArray,
     facts: DeviceArray,
 ) -> None:
-    """Write a centred, scaled mean in the precision of `out`, then its squared norm and trait."""
-    slot = slots[item]
-    norm = 0.0
-    for column in range(len(center)):
-        value = centered_mean(means, slot, column, center[column]) * scale
-        out[item, column] = value
-        norm += value * value
-    facts[0, item], facts[1, item] = norm, means.traits[slot]
+    facts[0, item], facts[1, item] = norm, means.traits[slots[item]]

@@ -15,7 +15,7 @@ def inspect_row(row: int, rows: DeviceArray, allow_gaps: bool, out: DeviceArray)
     """Record the least and greatest magnitude but 0. A NaN that is not allowed counts as inf."""
     least, largest, missing = math.inf, 0.0, False
     for column in range(rows.shape[1]):
-        value = abs(rows[row, column])
+        value = abs(np.float64(rows[row, column]))
         least = value if 0.0 < value < least else least
         largest = value if value > largest else largest
         missing |= math.isnan(value)
@@ -25,7 +25,16 @@ def inspect_row(row: int, rows: DeviceArray, allow_gaps: bool, out: DeviceArray)
 @shared
 def scale_row(row: int, rows: DeviceArray, exponent: np.int32, out: DeviceArray) -> None:
     for column in range(rows.shape[1]):
-        out[row, column] = math.ldexp(rows[row, column], int(exponent))
+        out[row, column] = math.ldexp(np.float64(rows[row, column]), int(exponent))
+
+
+@shared
+def invert_norm(row: int, rows: DeviceArray, out: DeviceArray) -> None:
+    squares = 0.0
+    for column in range(rows.shape[1]):
+        value = np.float64(rows[row, column])
+        squares += value * value
+    out[row] = 1.0 / math.sqrt(squares)
 
 
 # A transform fills a row of `out`, and sets `rejected` where the metric is undefined on the row.
@@ -97,14 +106,14 @@ def to_bits(row: int, rows: DeviceArray, out: DeviceArray, rejected: DeviceArray
         out[row, word] = bits
 
 
-# Identical rows are found on their 64-bit words. `zero` is a word that counts as 0: a float's -0.
+# Identical rows are found on their bits. `zero` is a word that counts as 0: a float's -0.
 
 
 @shared
 def hash_row(row: int, words: DeviceArray, zero: np.uint64, hashes: DeviceArray) -> None:
     mixed = np.uint64(0)
     for column in range(words.shape[1]):
-        word = words[row, column]
+        word = np.uint64(words[row, column])
         mixed ^= np.uint64(0) if word == zero else word
         for _ in range(2):
             mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
@@ -116,7 +125,7 @@ def confirm_twin(row: int, words: DeviceArray, zero: np.uint64, twins: DeviceArr
     """Equal hashes only suggest a twin: a row that differs from it stands alone."""
     twin = twins[row]
     for column in range(words.shape[1] if twin != row else 0):
-        a, b = words[row, column], words[twin, column]
+        a, b = np.uint64(words[row, column]), np.uint64(words[twin, column])
         if a != b and (a | b) != zero:
             twins[row] = row
 

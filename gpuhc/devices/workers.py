@@ -45,6 +45,9 @@ class Workers(Protocol):
     def run(self, job: Pass) -> Iterator[Any] | None:
         """Each share's result, or None if the pass is better done here."""
 
+    def use(self, source: Any) -> None:
+        """Before the first pass, put this source in the place of the call's data."""
+
     def describe(self) -> dict[str, Any]:
         """What to add to a tree's `info`."""
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,39 +10,61 @@ from gpuhc.devices.call import Call
 from gpuhc.devices.kernels import Block
 from gpuhc.distances.multipass import fill_tile
 from gpuhc.distances.source import Source, frozen, slots_up_to
+from gpuhc.distances.twins import find_twins
 from gpuhc.kernels import cells, means, rows
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import Formula
-from gpuhc.kernels.host.merges import find_twins
+from gpuhc.kernels.host.merges import finish_all
 from gpuhc.support.validation import RowError
-
-_NEGATIVE_ZERO = np.uint64(1 << 63)
 
 
 class DenseRows(Source):
-    def __init__(self, call: Call, values: DeviceArray, formula: Formula) -> None:
+    """Each row is `values` times its factor in `scales`, where there are any."""
+
+    def __init__(
+        self, call: Call, values: DeviceArray, formula: Formula, scales: DeviceArray | None = None
+    ) -> None:
         super().__init__(call, *values.shape)
-        self.values, self.formula, self.ending = frozen(values), formula, formula.ending
-        self.dense_formula = formula
+        self.values, self.scales = frozen(values), scales
+        self.formula = self.dense_formula = formula
+        self.ending = formula.ending
         # Each slot's row of the input, once identical rows are merged.
         self.rows: HostArray | None = None
 
     @cached_property
     def means(self) -> means.Means:
-        unused = self.device.zeros((self.count,), np.float64)
-        offsets = self.device.empty((0, self.columns), np.float64)
-        return means.Means(self.values, offsets, unused, unused, means.GAP_ALONE)
+        device, unused = self.device, self.device.zeros((self.count,), np.float64)
+        return means.Means(
+            self.values,
+            unused[:0] if self.scales is None else self.scales,
+            places=device.empty((0, 2), np.int32),
+            offsets=device.zeros((1, self.columns), np.float64),
+            used=device.zeros((1,), np.int32),
+            sizes=unused,
+            traits=unused,
+            kind=means.GAP_ALONE,
+        )
 
     @cached_property
     def center(self) -> DeviceArray:
         """Products cancel least around it. It is made of the data's own values, so ties survive."""
         chosen = np.linspace(0, self.count - 1, min(self.count // 8 + 1, 65)).astype(np.int32)
-        sample = np.sort(self.device.download(self._take(chosen)), axis=0)
+        sample = np.sort(self.device.download(self.take(chosen)), axis=0)
         return self.device.upload(sample[len(sample) // 2].copy())
+
+    def take(self, slots: HostArray) -> DeviceArray:
+        """These rows, in float64."""
+        device = self.device
+        out = device.empty((len(slots), self.columns), np.float64)
+        facts = device.empty((2, len(slots)), np.float64)
+        origin = device.zeros((self.columns,), np.float64)
+        self._pack(device.upload(slots, np.int32), origin, 1.0, out, facts)
+        return out
 
     @property
     def needs_product(self) -> bool:
-        return self.formula.is_squared and self.columns >= self.device.tuning.product_columns
+        is_wide = self.columns >= self.device.tuning.product_columns
+        return self.formula.is_squared and (is_wide or self.scales is not None)
 
     @property
     def side(self) -> int:
@@ -66,7 +89,11 @@ class DenseRows(Source):
                 self._refuse_pair(rows.slots[row], columns.slots[column])
 
     def pairs(self, first: HostArray, second: HostArray) -> HostArray:
-        formula = self.formula
+        device, formula = self.device, self.formula
+        if formula.is_squared:
+            values = device.download(self.distances(device.upload(first), device.upload(second)))
+            finish_all(self.ending, values)
+            return values
         fixed = self.values, formula.parameter, self.ending
         values = self.measure(cells.make_measure(formula.pair), fixed, first, second)
         if formula.partial and not np.isfinite(values).all():
@@ -74,34 +101,43 @@ class DenseRows(Source):
             self._refuse_pair(first[faulty], second[faulty])
         return values
 
-    def pack(self, slots: DeviceArray, scale: float, out: DeviceArray, facts: DeviceArray) -> None:
-        arguments = self.means, slots, self.center, scale, out, facts
-        self.device.for_each(means.pack_mean, len(slots), *arguments, cost=self.columns)
-
-    def drop_twins(self) -> HostArray | None:
-        """Keep only the first of identical rows. If there are any, return each row's first."""
-        device, count = self.device, self.count
-        words = self.values.view(np.uint64)
-        zero = _NEGATIVE_ZERO if self.values.dtype == np.float64 else np.uint64(0)
-        hashes = device.empty((count,), np.uint64)
-        device.for_each(rows.hash_row, count, words, zero, hashes, cost=4 * self.columns)
-        table, twins = np.full(2 << count.bit_length(), -1, np.int32), np.empty(count, np.int32)
-        if not find_twins(device.download(hashes), table, twins):
-            return None
-        held = device.upload(twins)
-        device.for_each(rows.confirm_twin, count, words, zero, held, cost=self.columns)
-        twins = device.download(held)
-        self.rows = np.flatnonzero(twins == slots_up_to(count)).astype(np.int32)
-        self.values, self.count = frozen(self._take(self.rows)), len(self.rows)
-        self.held_bytes = 8 * self.count * self.columns
-        return twins
-
-    def _take(self, slots: HostArray) -> DeviceArray:
-        device = self.device
-        out = device.empty((len(slots), self.columns), self.values.dtype)
-        arguments = self.values, device.upload(slots), out
-        device.for_each(rows.take_row, len(slots), *arguments, cost=self.columns)
+    def distances(self, first: DeviceArray, second: DeviceArray) -> DeviceArray:
+        """The squared linkage distance from each mean first[i] to second[i]."""
+        out = self.device.empty((len(first),), np.float64)
+        steps = means.add_gap, means.store_distance
+        self.device.for_rows(*steps, len(out), self.means, first, second, out, cost=self.pair_cost)
         return out
+
+    @property
+    def pair_cost(self) -> int:
+        return 2 * self.columns + 64
+
+    def pack(self, slots: DeviceArray, scale: float, out: DeviceArray, facts: DeviceArray) -> None:
+        """Centred, scaled means in the precision of `out`, and their squared norms and traits."""
+        self._pack(slots, self.center, scale, out, facts)
+
+    def _pack(self, slots: DeviceArray, *rest: Any) -> None:
+        steps = means.pack_mean, means.store_facts
+        self.device.for_rows(*steps, len(slots), self.means, slots, *rest, cost=self.columns + 16)
+
+    def without_twins(self, spare_bytes: int) -> tuple[Source, HostArray] | None:
+        size = self.columns * self.values.dtype.itemsize
+        twins = None
+        if self.count * (size + 64) <= spare_bytes:
+            twins = find_twins(self.device, self.values)
+        if twins is None:
+            return None
+        kept = np.flatnonzero(twins == slots_up_to(self.count)).astype(np.int32)
+        scales = self.scales
+        if scales is not None:
+            scales = self.device.upload(self.device.download(scales)[kept])
+        values = self.device.empty((len(kept), self.columns), self.values.dtype)
+        arguments = self.values, self.device.upload(kept), values
+        self.device.for_each(rows.take_row, len(kept), *arguments, cost=self.columns)
+        fewer = DenseRows(self.call, values, self.formula, scales)
+        fewer.rows, fewer.divisor, fewer.exponent = kept, self.divisor, self.exponent
+        fewer.held_bytes = self.held_bytes + len(kept) * size
+        return fewer, twins
 
     def _fill_by_product(self, rows: Block, columns: Block, out: DeviceArray) -> None:
         device, packed, facts = self.device, [], []

@@ -1,6 +1,7 @@
 """Where distances come from. Routes and scores ask a source for tiles and for single pairs."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
@@ -11,7 +12,7 @@ from gpuhc.devices.call import Call
 from gpuhc.devices.kernels import Block
 from gpuhc.distances.methods import Method
 from gpuhc.kernels.arrays import DeviceArray, HostArray
-from gpuhc.kernels.formulas import AS_IS, ROOT, Formula
+from gpuhc.kernels.formulas import AS_IS, ROOT, Formula, unfinish
 from gpuhc.kernels.host.merges import finish_all
 from gpuhc.kernels.jit import Kernel
 
@@ -123,6 +124,19 @@ class Source(ABC):
         arguments = *fixed, device.upload(first), device.upload(second), out
         device.for_each(item, len(first), *arguments, cost=self.columns + 16)
         return device.download(out)
+
+    def without_twins(self, spare_bytes: int) -> "tuple[Source, HostArray] | None":
+        """Only the first of identical rows, and each row's first, where that pays and fits."""
+        return None
+
+    def working_height(self, height: float) -> float:
+        """A little more than a height of the metric, in working units."""
+        if height == math.inf:
+            return height
+        with np.errstate(over="ignore"):
+            value = float(np.ldexp(height, -self.exponent)) * self.divisor
+        value = unfinish(self.deferred, max(value, 0.0)) if self.deferred != AS_IS else value
+        return value + 1e-12 * abs(value) + 1e-300
 
     def for_method(self, method: Method) -> tuple[Self, bool]:
         """A twin that leaves the last root to `restore` if it may. True if tiles need squaring."""

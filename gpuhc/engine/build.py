@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuhc.distances.dense import DenseRows
 from gpuhc.distances.given import GivenDistances
 from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import Metric
@@ -14,50 +13,68 @@ from gpuhc.engine.algorithms.diana import bytes_to_divide, divide_all
 from gpuhc.engine.algorithms.relabel import joined, sort_merges, to_linkage
 from gpuhc.engine.clusters.ledger import Merges
 from gpuhc.engine.clusters.matrix import condensed_matrix
+from gpuhc.engine.constraints import UNCONSTRAINED, Constraints
 from gpuhc.engine.loading import Opened, open_job
 from gpuhc.engine.plan import MATRIX, SPANNING, Job, Plan, choose_plan
 from gpuhc.engine.routes import run_route
 from gpuhc.engine.small import small_linkage
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.host.merges import find_parts
 from gpuhc.support.settings import Settings
 from gpuhc.support.validation import as_weights
 
 
 def build_linkage(
-    y: Any, method: Method, metric: Metric, sample_weight: Any, settings: Settings
+    y: Any,
+    method: Method,
+    metric: Metric,
+    sample_weight: Any,
+    settings: Settings,
+    constraints: Constraints = UNCONSTRAINED,
 ) -> tuple[HostArray, dict[str, Any]]:
     """SciPy's linkage matrix, and how it was built."""
     started = time.perf_counter()
-    linkage = small_linkage(y, method, metric, settings) if sample_weight is None else None
-    how = {"backend": "cpu", "route": MATRIX, "reason": "the matrix is small"}
+    is_plain = sample_weight is None and constraints.max_height is None
+    linkage = small_linkage(y, method, metric, settings) if is_plain else None
+    how = {"backend": "cpu", "route": MATRIX, "stages": [MATRIX], "reason": "the matrix is small"}
     if linkage is None:
-        merges, order, how = build_merges(y, method, metric, sample_weight, settings)
+        merges, order, how = build_merges(y, method, metric, sample_weight, settings, constraints)
         linkage = to_linkage(merges, order)
     return linkage, {**how, "seconds": time.perf_counter() - started}
 
 
 def build_merges(
-    y: Any, method: Method, metric: Metric, sample_weight: Any, settings: Settings
+    y: Any,
+    method: Method,
+    metric: Metric,
+    sample_weight: Any,
+    settings: Settings,
+    constraints: Constraints = UNCONSTRAINED,
 ) -> tuple[Merges, HostArray, dict[str, Any]]:
     """The raw merges, their order in the tree, and how they were found."""
+    if method.divisive and constraints.max_height is not None:
+        raise ValueError(
+            "diana divides from the top down, so max_height would save nothing. Leave it out, "
+            "and cut the tree at that height."
+        )
     with open_job(y, metric.weighted(sample_weight), settings, method) as opened:
-        source, device = opened.source, opened.source.device
-        count = source.count
+        source, call, count = opened.source, opened.source.call, opened.source.count
         sizes = np.ones(count) if sample_weight is None else as_weights(sample_weight, count)
-        # A split may move one of two identical rows and then others, so they do not count as one.
-        twins = None if method.divisive else _drop_twins(opened, settings)
+        source, twins = _without_twins(opened, method, settings) or (source, None)
         if twins is not None:
             sizes = np.bincount(twins, sizes, count)[twins == slots_up_to(count)]
         if method.divisive:
             plan = Plan("splits", "running sums need only a few rows of distances at a time")
             source, merges = _divide(opened, sizes)
         elif source.count > 1:
-            job = Job(
-                source.count, source.columns, method, opened.metric, isinstance(source, DenseRows)
-            )
-            plan = choose_plan(job, device.tuning, opened.memory, opened.taken, settings.route)
+            is_dense = source.dense_formula is not None
+            job = Job(source.count, source.columns, method, opened.metric, is_dense)
+            taken = opened.workspace + source.held_bytes
+            plan = choose_plan(job, call.device.tuning, opened.memory, taken, settings.route)
             plan = plan._replace(**settings.plan)
             source, needs_squaring = source.for_method(method)
+            if call.workers is not None:
+                call.workers.use(source)
             merges = run_route(source, sizes, method, plan, needs_squaring)
         else:
             plan = Plan("none", "all rows are identical")
@@ -65,9 +82,31 @@ def build_merges(
         if twins is not None:
             merges = with_twins(twins, merges)
         source.restore(merges.heights)
-    order = np.arange(count - 1) if method.inverts else sort_merges(merges, plan.route == SPANNING)
-    how = {"backend": device.name, "route": plan.route, "reason": plan.reason}
-    return merges, order, how | (source.call.workers.describe() if source.call.workers else {})
+    order = np.arange(len(merges.kept))
+    if not method.inverts:
+        order = sort_merges(merges, plan.route == SPANNING)
+    how: dict[str, Any] = {"backend": call.device.name, "route": plan.route, "reason": plan.reason}
+    how["stages"] = call.stages
+    if constraints.max_height is not None:
+        how["max_height"] = constraints.ceiling
+    if constraints.max_height is not None or len(order) < count - 1:
+        merges, order = _stopped_at(constraints.ceiling, merges, order, count), np.arange(count - 1)
+    return merges, order, how | (call.workers.describe() if call.workers else {})
+
+
+def _stopped_at(ceiling: float, merges: Merges, order: HostArray, count: int) -> Merges:
+    """The merges, in order, before the first above the ceiling. What is left joins at inf."""
+    above = np.append(merges.heights[order] > ceiling, True)
+    made = Merges(*(part[order[: above.argmax()]] for part in merges))
+    leaders = slots_up_to(count)
+    find_parts(made.kept, made.gone, leaders)
+    parts = np.flatnonzero(leaders == slots_up_to(count)).astype(np.int32)
+    # In pairs, and then in pairs of pairs, so that the top of the tree is not deep.
+    places = np.arange(1, len(parts))
+    steps = places & -places
+    later = places[steps.argsort(kind="stable")]
+    rest = Merges(parts[later - steps[later - 1]], parts[later], np.full(len(later), np.inf))
+    return joined(made, rest, None)
 
 
 def _divide(opened: Opened, sizes: HostArray) -> tuple[Source, Merges]:
@@ -81,17 +120,16 @@ def _divide(opened: Opened, sizes: HostArray) -> tuple[Source, Merges]:
     return source, divide_all(source, sizes, spare)
 
 
-def _drop_twins(opened: Opened, settings: Settings) -> HostArray | None:
-    source = opened.source
-    if not (isinstance(source, DenseRows) and opened.metric.zero_on_twins):
+def _without_twins(
+    opened: Opened, method: Method, settings: Settings
+) -> tuple[Source, HostArray] | None:
+    # A split may move one of two identical rows and then others, so they do not count as one.
+    if method.divisive or not opened.metric.zero_on_twins:
         return None
-    is_small = source.count <= source.device.tuning.small_job
+    is_small = opened.source.count <= opened.source.device.tuning.small_job
     if is_small and settings.route is None and settings.memory_limit is None:
         return None
-    # The rows that remain are copied, so there must be room for that.
-    if opened.taken + 8 * source.count * (source.columns + 8) > opened.memory:
-        return None
-    return source.drop_twins()
+    return opened.source.without_twins(opened.memory - opened.taken)
 
 
 def with_twins(twins: HostArray, merges: Merges) -> Merges:

@@ -104,10 +104,10 @@ def split_nodes(
             start = (node - (1 << (level + depth))) * span
             part, part_keys = slots[start : start + span], keys[start : start + span]
             widest, width = 0, -1.0
-            for column in range(means.anchors.shape[1] if len(part) else 0):
+            for column in range(means.values.shape[1] if len(part) else 0):
                 low, high = math.inf, -math.inf
                 for sample in range(0, len(part), max(len(part) // 16, 2)):
-                    value = means.anchors[part[sample], column]
+                    value = centered_mean(means, part[sample], column, 0.0)
                     low, high = min(low, value), max(high, value)
                 if high - low > width:
                     widest, width = column, high - low
@@ -125,7 +125,7 @@ def _place(tree: Tree, means: Means, slot: int, position: int) -> int:
     leaf, lane = divmod(position, tree.leaves.shape[2])
     node = len(tree.split_values) + leaf
     for column in range(tree.leaves.shape[1]):
-        value = centered_mean(means, slot, column, 0.0) if column < means.anchors.shape[1] else 0.0
+        value = centered_mean(means, slot, column, 0.0) if column < means.values.shape[1] else 0.0
         tree.leaves[leaf, column, lane] = value
         tree.boxes[node, 0, column] = min(tree.boxes[node, 0, column], value)
         tree.boxes[node, 1, column] = max(tree.boxes[node, 1, column], value)
@@ -245,7 +245,7 @@ def _search(
     first_leaf, size, kind = len(tree.split_values), len(gaps), means.kind
     slot, group, trait = tree.slots[position], tree.groups[position], tree.traits[position]
     own_leaf, own_lane = divmod(position, size)
-    rounded = means.offsets.shape[0] > 0 or kind != 0
+    rounded = len(means.places) > 0 or kind != 0
     slack = 0.0
     for column in range(len(point)):
         point[column] = value = tree.leaves[own_leaf, column, own_lane]
@@ -254,7 +254,7 @@ def _search(
     # The siblings of the leaf's ancestors wait their turn, the nearest relative first.
     ancestor, depth, leaves_read = np.uint64(first_leaf + own_leaf), np.uint64(1), 0
     stack[0], stacked_gaps[0], worst = ancestor, 0.0, distances[len(distances) - 1]
-    columns = means.anchors.shape[1]
+    columns = means.values.shape[1]
     while depth > 0 or ancestor > 1:
         if depth > 0:
             depth -= _ONE
@@ -346,7 +346,7 @@ def _move(tree: Tree, means: Means, kept: int, gone: int) -> None:
     size = tree.leaves.shape[2]
     stay, leave = tree.positions[kept], tree.positions[gone]
     balance = 0.0
-    for column in range(means.anchors.shape[1]):
+    for column in range(means.values.shape[1]):
         value = centered_mean(means, kept, column, 0.0)
         balance += (value - tree.leaves[stay // size, column, stay % size]) ** 2
         balance -= (value - tree.leaves[leave // size, column, leave % size]) ** 2

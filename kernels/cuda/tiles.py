@@ -36,9 +36,11 @@ def make_step_tile(step: Kernel, side: int, span: int) -> Any:
                 local = y + a * side
                 row_value = column_value = 0.0
                 if first + x < variables and top + local < len(rows):
-                    row_value = points[np.uint64(rows[np.uint64(top + local)]), variable]
+                    point = np.uint64(rows[np.uint64(top + local)])
+                    row_value = np.float64(points[point, variable])
                 if first + x < variables and left + local < len(columns):
-                    column_value = points[np.uint64(columns[np.uint64(left + local)]), variable]
+                    point = np.uint64(columns[np.uint64(left + local)])
+                    column_value = np.float64(points[point, variable])
                 staged_rows[x, local], staged_columns[x, local] = row_value, column_value
             cuda.syncthreads()
             for staged in range(min(side, variables - first)):

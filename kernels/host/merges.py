@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.formulas import finish
-from gpuhc.kernels.jit import lean_jit, shared
+from gpuhc.kernels.jit import jit, lean_jit, shared
 from gpuhc.kernels.rules import NOBODY
 
 
@@ -17,18 +17,35 @@ def find_leader(leaders: HostArray, slot: int) -> int:
 
 
 @lean_jit
-def find_twins(hashes: HostArray, table: HostArray, twins: HostArray) -> int:
-    """Point each row at the first row with its hash. `table` is a power of two of -1s."""
-    mask, count = np.uint64(len(table) - 1), 0
+def find_parts(first: HostArray, second: HostArray, leaders: HostArray) -> None:
+    """Afterwards only the first member of each cluster leads itself."""
+    for merge in range(len(first)):
+        a, b = find_leader(leaders, first[merge]), find_leader(leaders, second[merge])
+        leaders[max(a, b)] = min(a, b)
+
+
+@jit
+def match_hashes(hashes: HostArray, number: int, tables: int, twins: HostArray) -> int:
+    """Point each row of one table at the first row with its hash, and count the repeats."""
+    rows, count, size, repeats = np.empty(len(hashes) + 1, np.int32), 0, 2, 0
     for row in range(len(hashes)):
+        rows[count] = row
+        count += (np.int64(hashes[row] & np.uint64(0xFFFF)) * tables) >> 16 == number
+    while size < 2 * count:
+        size *= 2
+    table, mask = np.empty(size, np.int32), np.uint64(size - 1)
+    for slot in range(size):
+        table[slot] = -1
+    for index in range(count):
+        row = rows[index]
         place = (hashes[row] >> np.uint64(32)) & mask
         while table[place] >= 0 and hashes[table[place]] != hashes[row]:
             place = (place + np.uint64(1)) & mask
         if table[place] < 0:
             table[place] = row
         twins[row] = table[place]
-        count += twins[row] != row
-    return count
+        repeats += twins[row] != row
+    return repeats
 
 
 @lean_jit
@@ -52,27 +69,6 @@ def pick_reciprocal(
             stale[stale_count] = slot
             stale_count += 1
     return pair_count, stale_count, alive_count
-
-
-@lean_jit
-def link_series(merges: HostArray, leaders: HostArray, firsts: HostArray, heads: HostArray) -> int:
-    """Chain together, in merges[2], the merges that end in the same cluster, and count the chains.
-
-    `leaders` and `firsts` are scratch by slot, -1 before and after.
-    """
-    count = 0
-    for merge in range(merges.shape[1] - 1, -1, -1):
-        kept, gone = merges[0, merge], merges[1, merge]
-        if leaders[kept] < 0:
-            leaders[kept] = heads[count] = kept
-            count += 1
-        leaders[gone] = leader = leaders[kept]
-        merges[2, merge] = firsts[leader]
-        firsts[leader] = merge
-    for index in range(count):
-        leader = heads[index]
-        heads[index], firsts[leader], leaders[leader] = firsts[leader], -1, -1
-    return count
 
 
 @lean_jit

@@ -83,6 +83,9 @@ class DaskWorkers:
         results = self._gather(note, estimate.shares(job, threads), started)
         return _in_order(results) if job.steady else (result for _, result in results)
 
+    def use(self, source: Source) -> None:
+        self._root = source
+
     def describe(self) -> dict[str, Any]:
         if not self._used:
             return {"dask": {"workers": 0, "ran_locally": self._why_local}}

@@ -12,24 +12,30 @@ from gpuhc.engine.neighbors.tiles import Effort, Neighbors
 from gpuhc.kernels import means
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.formulas import AS_IS
-from gpuhc.kernels.host.merges import link_series
 
 
 class ClusterMeans(DenseRows):
     """Its distances are squared. `kind` says how they follow from the gap between two means."""
 
-    def __init__(self, points: DenseRows, sizes: HostArray, kind: int, halves: bool) -> None:
-        device = points.device
-        super().__init__(points.call, points.values, points.formula)
-        self.ending, self.halves = AS_IS, halves
-        self.means = means.Means(
-            self.values,
-            device.zeros(self.values.shape, np.float64),
-            device.upload(sizes.copy()),
-            device.upload(sizes * (kind != means.WITH_SPREAD)),
-            kind,
+    def __init__(
+        self, points: DenseRows, sizes: HostArray, kind: int, halves: bool, spare_slots: int = 0
+    ) -> None:
+        """Each spare slot comes after the points', and owns one of the last rows of offsets."""
+        super().__init__(points.call, points.values, points.formula, points.scales)
+        device, count = self.device, self.count
+        self.ending, self.halves, self.center = AS_IS, halves, points.center
+        places = np.zeros((count + spare_slots, 2), np.int32)
+        places[:count, 0] = slots_up_to(count)
+        masses = np.append(sizes, np.ones(spare_slots))
+        self.means = points.means._replace(
+            places=device.upload(places),
+            # A new row is needed only where two single points merge.
+            offsets=device.zeros((1 + count // 2 + spare_slots, self.columns), np.float64),
+            used=device.zeros((1,), np.int32),
+            sizes=device.upload(masses),
+            traits=device.upload(masses * (kind != means.WITH_SPREAD)),
+            kind=kind,
         )
-        self._leaders, self._firsts = np.full((2, self.count), -1, np.int32)
         self._index: ProductIndex | None = None
         self.origin = ClusterMeans, (points, sizes, kind, halves)
         # The merges, for workers to repeat.
@@ -40,19 +46,17 @@ class ClusterMeans(DenseRows):
         return True
 
     def pairs(self, first: HostArray, second: HostArray) -> HostArray:
-        return self.measure(means.measure_pair, (self.means,), first, second)
+        return self.device.download(self.distances(*map(self.device.upload, (first, second))))
 
     def merge(self, kept: HostArray, gone: HostArray) -> None:
         """The merges may build on each other, in this order."""
         device = self.device
         if self._index is not None:
             self._index.note_merges(kept, gone)
-        merges, heads = np.stack([kept, gone, gone]), np.empty(len(kept), np.int32)
         if self.call.workers is not None:
-            self.log.append(merges[:2].copy())
-        count = link_series(merges, self._leaders, self._firsts, heads)
-        arguments = self.means, device.upload(heads), device.upload(merges), self.halves
-        device.for_each(means.merge_series, count, *arguments, cost=4 * self.columns + 32)
+            self.log.append(np.stack([kept, gone]))
+        pairs = device.upload(kept), device.upload(gone)
+        device.for_each(means.merge_in_order, 1, self.means, *pairs, self.halves)
 
     def as_points(self) -> tuple[DenseRows, float]:
         """The means as plain rows, and a bound on what that rounding does to a distance."""

@@ -10,11 +10,15 @@ import numpy as np
 
 from gpuhc.devices.kernels import Block
 from gpuhc.devices.workers import Pass, Share, on_workers
+from gpuhc.distances.dense import DenseRows
+from gpuhc.distances.metrics import METRICS
 from gpuhc.distances.source import Source, tile_pairs
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.means import Means
 from gpuhc.kernels.nearest import Search, merge_list
 from gpuhc.kernels.rules import NOBODY
+
+_ANY_FORMULA = METRICS["euclidean"].formula
 
 
 class Neighbors(NamedTuple):
@@ -82,8 +86,8 @@ class TileIndex:
 
     def _compare(self, parts: list[HostArray], width: int, groups: HostArray | None) -> Neighbors:
         search = self._start(parts, width, groups, np.float64)
-        rows, traits = self.device.empty((0, 1), np.float64), self.device.empty((0,), np.float64)
-        return self._run(parts, search, Means(rows, rows, traits, traits, 0), self.source.tile)
+        unused = DenseRows(self.call, self.device.empty((0, 1), np.float64), _ANY_FORMULA).means
+        return self._run(parts, search, unused, self.source.tile)
 
     def _split(self, slots: HostArray, queries: HostArray) -> list[HostArray]:
         """The queries, and the other slots, each in the order in which to go through them."""

@@ -85,12 +85,13 @@ class Pairs:
     def coordinates(self) -> Callable[[HostArray], HostArray]:
         """A function from leaves to their points on the host, measured from the first leaf."""
         assert isinstance(self.source, DenseRows)
-        values = self.device.download(self.source.values)
+        rows, device = self.source, self.device
+        origin = device.download(rows.take(slots_up_to(1)))
         factor = self.scale ** (self.coordinate_power / 2)
 
         def take(leaves: HostArray) -> HostArray:
-            points = values[leaves].astype(np.float64, copy=False)
-            points -= values[0]
+            points = device.download(rows.take(leaves))
+            points -= origin
             points *= factor
             return points
 
