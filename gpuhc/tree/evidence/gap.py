@@ -37,7 +37,7 @@ def gap_statistic(
     k_max, references = check_count("k_max", k_max, 2), check_count("references", references, 2)
     resampler = Resampler(tree, seed, "Clustering references")
     metric, count = tree.metric, tree.topology.n_leaves
-    if metric.name in ("precomputed", "gower") or metric.categorical or metric.binary:
+    if metric.is_given or metric.takes_categories:
         raise ValueError(_refusal(f"{metric.name} distances have no such box"))
     if is_sparse(tree.prepared.points) or metric.pairwise:
         raise ValueError(_refusal("sparse rows, and rows with missing values, do not fill one"))

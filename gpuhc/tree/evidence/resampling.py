@@ -69,7 +69,7 @@ class Resampler:
     def linkage(
         self, data: Any, weights: HostArray | None, metric: Metric | None = None
     ) -> HostArray:
-        metric = metric or self.tree.metric
+        metric = metric or self.tree.metric.for_method(self.tree.method)
         return build_linkage(data, self.tree.method, metric, weights, self.settings)[0]
 
     def map(self, work: Callable[[int], Result], count: int) -> list[Result]:
@@ -90,7 +90,7 @@ class Resampler:
         """A function from some leaves, in ascending order, to the tree of those alone."""
         tree, given = self.tree, METRICS["precomputed"]
         with ExitStack() as stack:
-            if tree.metric.name == "precomputed":
+            if tree.metric.is_given:
                 settings = replace(self.settings, memory_limit=tree.settings.memory_limit)
                 pairs = stack.enter_context(open_pairs(tree.prepared.points, given, settings, None))
                 take = pairs.matrix

@@ -98,7 +98,7 @@ def fit_probabilities(
 
 def _check_variables(tree: Clustered) -> None:
     name = tree.metric.name
-    if name in ("precomputed", "haversine", "km", "mahalanobis"):
+    if tree.metric.is_given or tree.metric.on_globe or name == "mahalanobis":
         raise ValueError(
             f"Support resamples the variables, which {name} distances do not allow. "
             "Use stability(k), which resamples the rows."
