@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from gpuhc.api.estimators import AgglomerativeClustering as AgglomerativeClustering
     from gpuhc.api.estimators import FeatureAgglomeration as FeatureAgglomeration
     from gpuhc.api.fastcluster import linkage_vector
-    from gpuhc.api.linkage import linkage, pdist
+    from gpuhc.api.linkage import linkage, linkage_many, pdist
     from gpuhc.api.tree import Tree, load
 
 # Each name loads its module on first use, so that `linkage` never waits for pandas.
 _HOMES = {
     "linkage": "api.linkage",
+    "linkage_many": "api.linkage",
     "pdist": "api.linkage",
     "cluster": "api.cluster",
     "compare": "api.compare",
@@ -25,7 +26,16 @@ _HOMES = {
     "FeatureAgglomeration": "api.estimators",
 }
 # Without the estimators, so that `import *` does not need scikit-learn.
-__all__ = ["Tree", "cluster", "compare", "linkage", "linkage_vector", "load", "pdist"]
+__all__ = [
+    "Tree",
+    "cluster",
+    "compare",
+    "linkage",
+    "linkage_many",
+    "linkage_vector",
+    "load",
+    "pdist",
+]
 
 
 def __getattr__(name: str) -> Any:

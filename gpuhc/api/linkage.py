@@ -1,4 +1,4 @@
-"""`linkage` and `pdist`, with SciPy's arguments and results."""
+"""`linkage` and `pdist`, with SciPy's arguments and results, and `linkage_many`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,9 @@ from gpuhc.distances.methods import find_method
 from gpuhc.distances.metrics import Metric, find_metric
 from gpuhc.engine.build import build_linkage
 from gpuhc.engine.clusters.matrix import condensed_matrix
+from gpuhc.engine.constraints import Constraints
 from gpuhc.engine.loading import open_job
+from gpuhc.engine.many import build_many
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.settings import Settings
 from gpuhc.support.validation import as_numbers, count_rows, warn_if_distances
@@ -23,6 +25,9 @@ def linkage(
     *,
     p: float | None = None,
     sample_weight: Any = None,
+    max_height: float | None = None,
+    connectivity: Any = None,
+    unlisted: float | None = None,
     backend: Any = "auto",
     threads: int | None = None,
     memory_limit: int | str | None = None,
@@ -34,7 +39,7 @@ def linkage(
     ----------
     y
         A row for each observation, a condensed distance matrix, or a square one with
-        metric="precomputed". It is never changed or standardized.
+        metric="precomputed", which may be sparse. It is never changed or standardized.
     method
         single, complete, average, weighted, ward, centroid, median or diana; or R's ward.D,
         ward.D2 or mcquitty.
@@ -46,6 +51,13 @@ def linkage(
         The power of metric="minkowski".
     sample_weight
         A row of weight 3 counts as if it stood three times.
+    max_height
+        Stop before the first merge above this height. The clusters that are left join at inf.
+    connectivity
+        A sparse n × n graph. Only clusters with an edge between them may merge, at the method's
+        own distance. Separate parts join at inf.
+    unlisted
+        Where y is a sparse matrix of distances, the distance of the pairs that it leaves out.
     backend
         "auto", "cpu", "cuda", or a `distributed.Client`.
     threads
@@ -60,14 +72,51 @@ def linkage(
     data, distance = _as_points(y, find_metric(metric, p))
     if distance.name != "precomputed":
         warn_if_distances(data)
+    job = data, rule, distance, sample_weight, settings
+    constraints = Constraints(max_height, connectivity, unlisted)
     if not optimal_ordering:
-        return build_linkage(data, rule, distance, sample_weight, settings)[0]
+        return build_linkage(*job, constraints)[0]
     from gpuhc.tree.leaf_order import reorder
     from gpuhc.tree.ordering import check_size
 
     check_size(count_rows(data, distance.name == "precomputed"))
-    tree, _ = build_linkage(data, rule, distance, sample_weight, settings)
+    tree, _ = build_linkage(*job, constraints)
     return reorder(tree, data, distance.weighted(sample_weight), settings)
+
+
+def linkage_many(
+    arrays: Any,
+    method: str = "single",
+    metric: str | Callable[..., float] = "euclidean",
+    *,
+    p: float | None = None,
+    sample_weight: Any = None,
+    max_height: float | None = None,
+    backend: Any = "auto",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    progress: bool | Callable[[float], Any] | None = None,
+) -> list[HostArray]:
+    """A linkage matrix for each of many inputs, built side by side.
+
+    `arrays` is a 3-D array, or a list of inputs as `linkage` takes them, of any lengths. One of a
+    single row gets a matrix with no merges. `sample_weight` has an array for each input, and the
+    other arguments are `linkage`'s.
+    """
+    rule, settings = find_method(method), Settings(backend, threads, memory_limit, progress)
+    distance = find_metric(metric, p)
+    if not hasattr(arrays, "shape"):
+        arrays = list(arrays)
+    elif len(arrays.shape) != 3:
+        raise ValueError(
+            "linkage_many takes a list of arrays, or one of shape (trees, rows, columns), not "
+            f"{tuple(arrays.shape)}. For one tree, use gpuhc.linkage."
+        )
+    if distance.takes_categories and all(hasattr(array, "columns") for array in arrays):
+        arrays = [_as_points(array, distance)[0] for array in arrays]
+    else:
+        distance = distance.on_numbers()
+    return build_many(arrays, rule, distance, settings, sample_weight, Constraints(max_height))
 
 
 def pdist(

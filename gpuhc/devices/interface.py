@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from gpuhc.devices.kernels import MatrixKernels, SearchKernels, TileKernels
+from gpuhc.devices.small import SmallKernels
 from gpuhc.devices.tuning import Tuning
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.jit import Kernel
@@ -25,6 +26,7 @@ class Device(Protocol):
     tiles: TileKernels
     search: SearchKernels
     matrix: MatrixKernels
+    small: SmallKernels
 
     def free_memory(self) -> int: ...
     def close(self) -> None:

@@ -25,7 +25,7 @@ from gpuhc.support.validation import as_numbers, count_rows, is_on_gpu, is_spars
 # A job whose matrix and data take less than this is not worth asking the system about.
 _MODEST_BYTES = 1 << 26
 # Values read over all pairs, from which "auto" takes a GPU. An estimate: about 0.1 s of a CPU.
-_GPU_WORK = 2e9
+GPU_WORK = 2e9
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def open_job(
     device = open_device(settings, _gpu_gains(data, metric, method))
     device.tuning = device.tuning._replace(**settings.tuning)
     with closing(Call(device, Progress(settings.progress), device.tuning.side)) as call:
-        memory = _allowed_memory(device, settings, count * count + 4 * math.prod(data.shape))
+        memory = allowed_memory(device, settings, count * count + 4 * math.prod(data.shape))
         loader = _loader_for(call, data, count, metric, fitted_rows)
         if loader.size > memory:
             raise lack_of_memory("a working copy of the input", loader.size, memory)
@@ -101,7 +101,7 @@ def open_distances(
         yield opened.source
 
 
-def _allowed_memory(device: Device, settings: Settings, most_values: int) -> int:
+def allowed_memory(device: Device, settings: Settings, most_values: int) -> int:
     if 8 * most_values < _MODEST_BYTES:
         return settings.memory_bytes or 16 * _MODEST_BYTES
     free = device.free_memory()
@@ -158,4 +158,4 @@ def _gpu_gains(data: Any, metric: Metric, method: Method | None) -> bool:
         has_tree = method.squares or method.name == "single"
         if has_tree and columns <= (8 if method.inverts else 3):
             return False
-    return count * count * (columns + 16) > _GPU_WORK
+    return count * count * (columns + 16) > GPU_WORK

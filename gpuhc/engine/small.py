@@ -1,54 +1,87 @@
-"""A short cut for small, plain jobs, where opening a device would cost more than the tree."""
+"""Small, plain trees in batches, where planning and tiles would cost more than the merges."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from gpuhc.devices.cpu.device import CpuDevice
+from gpuhc.devices.interface import Device
 from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import Metric
+from gpuhc.distances.source import frozen
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.kernels.cpu import small
-from gpuhc.kernels.formulas import AS_IS, ROOT
+from gpuhc.kernels.formulas import ROOT
+from gpuhc.kernels.small import Batch
 from gpuhc.support.settings import Settings
 
-MOST_ROWS = 400
-# Rows squared times columns. Past it, BLAS and threads are quicker.
-_MOST_VALUES = 4_000_000
+# For a tree on its own: rows, and rows squared times columns. Past them, threads are quicker.
+MOST_ROWS, _MOST_VALUES = 400, 130_000_000
+# It has no threads and holds no memory, so all calls can share it.
+_ONE_CORE = CpuDevice(1)
 
 
 def small_linkage(y: Any, method: Method, metric: Metric, settings: Settings) -> HostArray | None:
     """The linkage matrix, or None for a job that is large, unusual or faulty."""
-    is_plain = type(y) is np.ndarray and y.dtype.kind in "iuf" and not method.divisive
-    if not (is_plain and settings.is_default and y.ndim in (1, 2) and y.size):
+    count = plain_rows(y, method, metric) if settings.is_default else 0
+    if not 1 < count <= MOST_ROWS or (y.ndim == 2 and count * y.size > _MOST_VALUES):
         return None
-    count = len(y) if y.ndim == 2 else (1 + math.isqrt(1 + 8 * len(y))) // 2
-    if not 1 < count <= MOST_ROWS:
-        return None
-    floats = np.empty((count + small.FLOAT_ROWS, count))
-    integers = np.empty((small.INTEGER_ROWS, count), np.int32)
+    return link_batch(_ONE_CORE, y, [count], None, method, metric)[0]
+
+
+def plain_rows(y: Any, method: Method, metric: Metric) -> int:
+    """The rows of a job that a batch can take, and else 0."""
+    if type(y) is not np.ndarray or y.dtype.kind not in "iuf" or method.divisive or not y.size:
+        return 0
     if y.ndim == 1:
-        deferred = ROOT if method.squares else AS_IS
-        fits = count * (count - 1) == 2 * len(y) and small.unfold(
-            _doubles(y), method.squares, floats
-        )
-    else:
-        if not metric.is_plain or count * y.size > _MOST_VALUES:
-            return None
-        if method.needs_euclidean and not metric.suits_ward:
-            return None
-        ending, deferred = metric.formula.ending, AS_IS
-        if method.squares or method.uses_order_only:
-            ending, deferred = deferred, ending
-        fill = small.make_fill(metric.formula.step)
-        fits = fill(_doubles(y), ending, np.empty(small.PANEL_SHAPE), floats, integers)
-    if not fits:
-        return None
-    linkage = np.empty((count - 1, 4))
-    small.make_link(method.rule)(floats, integers, np.zeros(4, np.int64), deferred, linkage)
-    return linkage
+        count = (1 + math.isqrt(1 + 8 * len(y))) // 2
+        return count if count * (count - 1) == 2 * len(y) else 0
+    is_plain = metric.formula.step is not None and metric.on_host is None and not metric.pairwise
+    suits = metric.suits_ward or not method.needs_euclidean
+    return len(y) if y.ndim == 2 and is_plain and suits and not metric.on_globe else 0
 
 
-def _doubles(values: HostArray) -> HostArray:
-    """Always a fresh array, so that Numba sees one type."""
-    return values.astype(np.float64, order="C")
+def link_batch(
+    device: Device,
+    stacked: HostArray,
+    counts: Sequence[int],
+    weights: HostArray | None,
+    method: Method,
+    metric: Metric,
+) -> list[HostArray | None]:
+    """The trees of inputs laid end to end, with None for each one that has an unusual value."""
+    starts = [(0, 0)]
+    for count in counts:
+        starts.append((starts[-1][0] + count, starts[-1][1] + count * (count - 1) // 2))
+    (rows, pairs), is_given = starts[-1], stacked.ndim == 1
+    batch = Batch(
+        device.upload(np.array(starts, np.int64)),
+        device.upload(stacked.astype(float)) if is_given else device.empty((pairs,), np.float64),
+        device.full((rows,), 1.0, np.float64) if weights is None else device.upload(weights),
+        device.empty((rows,), np.float64),
+        device.empty((3, rows), np.int32),
+        device.zeros((rows, 4), np.float64),
+    )
+    roots_last, divisor, rejected = method.squares, 1.0, None
+    if not is_given:
+        points, divisor = device.upload(stacked, np.float64), metric.divisor(stacked.shape[1])
+        if metric.transform is not None:
+            values, points = frozen(points), device.empty(points.shape, np.float64)
+            flags = device.empty((rows,), np.bool_)
+            device.for_each(metric.transform.kernel, rows, values, points, flags)
+            rejected = device.download(flags)
+        roots = metric.formula.ending == ROOT
+        roots_last = roots and (method.squares or method.uses_order_only)
+        device.small.fill(batch, frozen(points), metric.formula, roots > roots_last, max(counts))
+    device.small.link(batch, method.rule, is_given and method.squares)
+    linkage = device.download(batch.linkage)
+    if roots_last:
+        np.sqrt(linkage[:, 2], out=linkage[:, 2])
+    if divisor != 1.0:
+        linkage[:, 2] /= divisor
+    trees: list[HostArray | None] = []
+    for (first, _), count in zip(starts, counts, strict=False):
+        is_made = linkage[first, 3] and (rejected is None or not rejected[first:][:count].any())
+        trees.append(linkage[first : first + count - 1].copy() if is_made else None)
+    return trees

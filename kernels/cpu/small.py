@@ -1,4 +1,4 @@
-"""A small tree in two calls, put together from the kernels that large ones use."""
+"""A batch of small trees in two calls. A new user waits for these to compile, so they are short."""
 
 import math
 from functools import cache
@@ -6,91 +6,110 @@ from functools import cache
 import numpy as np
 
 from gpuhc.kernels.arrays import DeviceArray
-from gpuhc.kernels.cpu.matrix import scan_row, walk_matrix
-from gpuhc.kernels.cpu.tiles import PANEL_POINTS, PANEL_VARIABLES, fill_by_steps
-from gpuhc.kernels.formulas import finish
 from gpuhc.kernels.jit import Kernel, lean_jit, shared
-from gpuhc.kernels.walk import Ledger, start_tournament
+from gpuhc.kernels.small import (
+    ORDINARY_DISTANCE,
+    ORDINARY_VALUE,
+    Batch,
+    absorb,
+    as_working,
+    is_ordinary,
+    record_merge,
+    row_start,
+)
 
-# Values within this factor of 1 need no scaling, even squared.
-_ORDINARY = 1e50
-# Scratch: rows of n floats beyond the matrix, and of n integers.
-FLOAT_ROWS, INTEGER_ROWS = 3, 9
-PANEL_SHAPE = (PANEL_VARIABLES + 1, PANEL_POINTS)
-
-
-@shared
-def _is_ordinary(value: float) -> bool:
-    return (value == 0.0) | ((value > 1.0 / _ORDINARY) & (value < _ORDINARY))
+# A pass folds this many variables into the totals of two rows, in whole vectors of points.
+VARIABLES, LANES = 4, 32
 
 
 @cache
 def make_fill(step: Kernel) -> Kernel:
     def fill(
-        points: DeviceArray,
-        ending: int,
-        panel: DeviceArray,
-        floats: DeviceArray,
-        integers: DeviceArray,
-    ) -> bool:
-        """Return False, and leave the job to the general path, for any unusual value."""
-        ordinary, slots = True, integers[0]
-        for row in range(len(points)):
-            slots[row] = row
-            for column in range(points.shape[1]):
-                ordinary &= _is_ordinary(abs(points[row, column]))
-        fill_by_steps(step, points, slots, slots, ending, panel, floats)
-        return ordinary
+        batch: Batch, points: DeviceArray, roots: bool, panel: DeviceArray, totals: DeviceArray
+    ) -> None:
+        """Scratch: `panel` holds a tree's points as columns, padded with 0; `totals` two rows."""
+        for tree in range(len(batch.starts) - 1):
+            first, place = batch.starts[tree, 0], batch.starts[tree, 1]
+            count = batch.starts[tree + 1, 0] - first
+            for row in range(count):
+                for column in range(points.shape[1]):
+                    panel[column, row] = value = points[first + row, column]
+                    if not is_ordinary(abs(value), ORDINARY_VALUE):
+                        batch.sizes[first + row] = 0.0
+            for row in range(0, count - 1, 2):
+                left, width = np.uint64(row), (count - row + LANES - 1) // LANES * LANES
+                for top in range(0, len(panel), VARIABLES):
+                    p0, p1, p2, p3 = panel[top], panel[top + 1], panel[top + 2], panel[top + 3]
+                    a0, a1, a2, a3 = p0[row], p1[row], p2[row], p3[row]
+                    b0, b1, b2, b3 = p0[row + 1], p1[row + 1], p2[row + 1], p3[row + 1]
+                    for lane in range(width):
+                        at = left + np.uint64(lane)
+                        c0, c1, c2, c3 = p0[at], p1[at], p2[at], p3[at]
+                        upper = step(step(totals[0, lane] if top else 0.0, a0, c0), a1, c1)
+                        lower = step(step(totals[1, lane] if top else 0.0, b0, c0), b1, c1)
+                        totals[0, lane] = step(step(upper, a2, c2), a3, c3)
+                        totals[1, lane] = step(step(lower, b2, c2), b3, c3)
+                for which in range(2):
+                    for lane in range(count - row - which - 1):
+                        value = totals[which, np.uint64(lane + which + 1)]
+                        batch.distances[np.uint64(place + lane)] = (
+                            math.sqrt(value) if roots else value
+                        )
+                    place += count - row - which - 1
 
     return lean_jit(fill)
 
 
-@lean_jit
-def unfold(condensed: DeviceArray, squares: bool, floats: DeviceArray) -> bool:
-    ordinary, count, start = True, floats.shape[1], 0
-    for row in range(count):
-        values, later = condensed[start : start + count - row - 1], floats[row, row + 1 :]
-        for place in range(len(values)):
-            value = values[place]
-            ordinary &= _is_ordinary(value)
-            later[place] = value * value if squares else abs(value)
-        for column in range(row):
-            floats[row, column] = floats[column, row]
-        start += len(values)
-    return ordinary
+@shared
+def _first_minimum(bits: DeviceArray, start: int, stop: int) -> int:
+    """Floats that are not negative order as their bits do, and an integer minimum vectorises."""
+    least = bits[start]
+    for place in range(stop - start):
+        least = min(least, bits[np.uint64(start + place)])
+    while bits[np.uint64(start)] != least:
+        start += 1
+    return start
 
 
 @cache
 def make_link(rule: int) -> Kernel:
-    def link(
-        floats: DeviceArray,
-        integers: DeviceArray,
-        counters: DeviceArray,
-        ending: int,
-        out: DeviceArray,
-    ) -> None:
-        """The closest pair merges each time, so the merges need no sorting."""
-        count = floats.shape[1]
-        born, synced, checked, nearest = integers[0], integers[1], integers[2], integers[3]
-        kept, gone, nodes = integers[4], integers[5], integers[6]
-        sizes, distances, heights = floats[count], floats[count + 1], floats[count + 2]
-        order = integers[7:].reshape(-1)
-        ledger = Ledger(
-            sizes, born, synced, checked, nearest, distances, kept, gone, heights, order, counters
-        )
-        for slot in range(count):
-            born[slot], synced[slot], sizes[slot], nodes[slot] = 0, 0, 1.0, slot
-            floats[slot, slot] = math.inf
-            scan_row(floats, ledger, False, slot)
-        start_tournament(0, ledger)
-        walk_matrix(rule, floats[:count], ledger, True, count * count * count)
-        for slot in range(count):
-            sizes[slot] = 1.0
-        for merge in range(count - 1):
-            a, b = np.uint32(kept[merge]), np.uint32(gone[merge])
-            sizes[a] += sizes[b]
-            out[merge, 0], out[merge, 1] = min(nodes[a], nodes[b]), max(nodes[a], nodes[b])
-            out[merge, 2], out[merge, 3] = finish(ending, heights[merge]), sizes[a]
-            nodes[a] = count + merge
+    def link(batch: Batch, squares: bool) -> None:
+        """A tree with an unusual value is left out."""
+        for tree in range(len(batch.starts) - 1):
+            first, stop = batch.starts[tree, 0], batch.starts[tree + 1, 0]
+            distances, count = batch.distances[batch.starts[tree, 1] :], stop - first
+            sizes, bounds = batch.sizes[first:stop], batch.bounds[first:stop]
+            nearest, nodes = batch.slots[0, first:stop], batch.slots[1, first:stop]
+            alive, ordinary = batch.slots[2, first:stop], True
+            for row in range(count):
+                # A bound that no distance equals has the row scanned.
+                bounds[row], nearest[row], nodes[row], alive[row] = -1.0, row + 1, row, row
+                size, start = sizes[row], row_start(count, row) + row + 1
+                ordinary &= size > 0.0
+                for later in range(count - row - 1):
+                    place, other = np.uint64(start + later), sizes[np.uint64(row + 1 + later)]
+                    ordinary &= is_ordinary(distances[place], ORDINARY_DISTANCE)
+                    distances[place] = as_working(rule, distances[place], squares, size, other)
+            bits, bound_bits = distances.view(np.int64), bounds.view(np.int64)
+            merge = kept = 0
+            while ordinary and merge < count - 1:
+                if bounds[kept + 1] < 0.0 and kept + 2 < count and bounds[kept] >= 0.0:
+                    kept += 1
+                else:
+                    kept = _first_minimum(bound_bits, 0, count - 1)
+                start, gone = row_start(count, kept), np.int64(nearest[kept])
+                if distances[start + gone] == bounds[kept]:
+                    left = np.uint64(0)
+                    for place in range(count - merge):
+                        alive[left] = other = alive[place]
+                        left += np.uint64(other != gone)
+                        if other != kept and other != gone:
+                            absorb(rule, distances, sizes, bounds, nearest, kept, gone, other)
+                    record_merge(batch.linkage[first:], nodes, merge, kept, gone, bounds[kept])
+                    sizes[kept] += sizes[gone]
+                    distances[start + gone] = bounds[gone] = math.inf
+                    merge += 1
+                place = _first_minimum(bits, start + kept + 1, start + count)
+                bounds[kept], nearest[kept] = distances[place], place - start
 
     return lean_jit(link)

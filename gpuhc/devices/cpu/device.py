@@ -11,9 +11,11 @@ import numpy as np
 
 from gpuhc.devices.cpu.matrix import CpuMatrix
 from gpuhc.devices.cpu.search import CpuSearch
+from gpuhc.devices.cpu.small import CpuSmall
 from gpuhc.devices.cpu.tiles import CpuTiles
 from gpuhc.devices.interface import Task, in_ranges
 from gpuhc.devices.kernels import MatrixKernels, SearchKernels, TileKernels
+from gpuhc.devices.small import SmallKernels
 from gpuhc.devices.tuning import Tuning
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.cpu import loops
@@ -82,6 +84,7 @@ class CpuDevice:
         self.tiles: TileKernels = CpuTiles(self)
         self.search: SearchKernels = CpuSearch(self)
         self.matrix: MatrixKernels = CpuMatrix(self)
+        self.small: SmallKernels = CpuSmall()
         self._pool: ThreadPoolExecutor | None = None
         self._local = _PerThread()
         self._stopping = False

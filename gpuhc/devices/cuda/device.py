@@ -12,9 +12,11 @@ from gpuhc.devices.cuda.geometry import SIMULATOR_GEOMETRY, Geometry, blocks_for
 from gpuhc.devices.cuda.matrix import CudaMatrix
 from gpuhc.devices.cuda.memory import GpuMemory, Memory
 from gpuhc.devices.cuda.search import CudaSearch
+from gpuhc.devices.cuda.small import CudaSmall
 from gpuhc.devices.cuda.tiles import CudaTiles
 from gpuhc.devices.interface import Task
 from gpuhc.devices.kernels import MatrixKernels, SearchKernels, TileKernels
+from gpuhc.devices.small import SmallKernels
 from gpuhc.devices.tuning import Tuning
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.cuda import loops
@@ -66,6 +68,7 @@ class CudaDevice:
         self.tiles: TileKernels = CudaTiles(self)
         self.search: SearchKernels = CudaSearch(self)
         self.matrix: MatrixKernels = CudaMatrix(self)
+        self.small: SmallKernels = CudaSmall(self)
         self._in_task = False
 
     def free_memory(self) -> int:
