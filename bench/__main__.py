@@ -34,7 +34,7 @@ def select(suites: dict[str, Suite], filters: list[str]) -> list[tuple[str, Job]
         (name, job)
         for name, suite in suites.items()
         for job in suite.jobs
-        if not filters or any(matches(text, name, job) for text in filters)
+        if (any(matches(text, name, job) for text in filters) if filters else not suite.on_request)
     ]
 
 
@@ -45,7 +45,7 @@ def run_jobs(
     measured: dict[str, Figures] = {}
 
     def figures(run: Run) -> Figures:
-        key = repr([run.call, run.data, run.setup, run.patience])
+        key = repr([run.call, run.data, run.setup, run.patience, run.commit])
         if key not in measured:
             measured[key] = measure(run, options.rows)
             if "fault" in measured[key]:
@@ -86,7 +86,7 @@ def main() -> int:
         sys.exit("No job that can run here matches. See --list; the GPU's suites need a GPU.")
     sound = run_jobs(suites, chosen, options)
     if options.results == results.FOLDER and not (options.rows or options.no_peers):
-        page.PAGE.write_text(page.render(suites, options.results), encoding="utf-8")
+        page.write(suites, options.results)
     return 0 if sound else 1
 
 

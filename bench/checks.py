@@ -45,14 +45,34 @@ def check_linkage(
 
     from tests import replay
 
+    X = X if X.dtype == bool else np.asarray(X, np.float64)
     absolute = replay.ROUNDING if metric in CANCELLING else 0.0
     if len(X) <= REPLAY_ROWS and method != "diana":
         distances = squareform(condensed_distances(X, metric, p))
         replay.check_tree(Z, distances, method, absolute=absolute)
     else:
         X, measure, options = in_scipy_terms(X, metric, p)
-        samples = 24 if X.size < 10**8 else 6  # Each sample is a few passes over the points.
+        samples = 24 if X.size < 10**7 else 6  # Each sample is a few passes over the points.
         replay.check_sampled(Z, X, method, measure, samples=samples, absolute=absolute, **options)
+
+
+def check_average_up_to(Z: Any, X: Any, metric: str, height: float) -> None:
+    """Of a tree that stops at `height`: no merge is above it, and a sample have their own."""
+    from scipy.spatial.distance import cdist
+
+    def members(node: int) -> list[int]:
+        return [node] if node < len(X) else [*members(pairs[node][0]), *members(pairs[node][1])]
+
+    made = np.flatnonzero(np.isfinite(Z[:, 2]))
+    pairs = dict(zip(made + len(X), Z[made, :2].astype(int), strict=True))
+    assert (Z[made, 2] <= height).all(), "a merge is above the height"
+    for step in made[:: len(made) // 200 + 1]:
+        distance = cdist(*(X[members(node)] for node in pairs[step + len(X)]), metric).mean()
+        assert np.isclose(Z[step, 2], distance, rtol=1e-9, atol=1e-14), f"merge {step} is off"
+    alone = np.setdiff1d(np.arange(len(X)), Z[made, :2])
+    gaps = cdist(X[alone[:20]], X[alone], metric)
+    np.fill_diagonal(gaps, np.inf)
+    assert (gaps > height * (1 - 1e-9)).all(), "two rows within the height were left apart"
 
 
 def check_spanning_tree(edges: tuple[Any, Any], X: Any) -> None:

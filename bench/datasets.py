@@ -1,4 +1,4 @@
-"""The benchmark's data, as C-ordered float64 arrays. Smaller sizes are seeded random samples.
+"""The benchmark's data, in C order and float64 unless said. Smaller sizes are seeded samples.
 
 Public data is fetched once and kept in `$XDG_CACHE_HOME/gpuhc-bench` (`~/.cache` by default).
 """
@@ -11,23 +11,27 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from bench import sources
+
 Points = npt.NDArray[np.float64]
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuhc-bench"
 SEED = 0
 
 
-def _sample(name: str, fetch: Callable[[], npt.ArrayLike], n: int | None) -> Points:
+def _sample(
+    name: str, fetch: Callable[[], npt.ArrayLike], n: int | None, dtype: Any = np.float64
+) -> Any:
     path = CACHE / f"{name}.npy"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         unfinished = CACHE / f"{name}.{os.getpid()}.npy"
         np.save(unfinished, np.ascontiguousarray(fetch()))
         unfinished.replace(path)
-    rows = np.load(path, mmap_mode="r")
+    rows = np.load(path, mmap_mode=None if n is None else "r")
     if n is not None:
-        rows = rows[np.random.default_rng(SEED).choice(len(rows), n, replace=False)]
-    return np.array(rows, dtype=np.float64)
+        rows = rows[np.random.default_rng(SEED).choice(len(rows), min(n, len(rows)), replace=False)]
+    return np.asarray(rows, dtype)
 
 
 def _from_r(package: str, item: str) -> Any:
@@ -112,16 +116,36 @@ def tokens(n: int | None = None) -> Points:
     return _sample("tokens", fetch, n)
 
 
+def glosses(n: int | None = None) -> npt.NDArray[np.float32]:
+    """117,659 × 384: WordNet 3.0's definitions, embedded by all-MiniLM-L6-v2 in some minutes."""
+    return _sample("glosses", lambda: sources.embed(sources.definitions()), n, np.float32)
+
+
+def fashion(n: int | None = None) -> npt.NDArray[np.uint8]:
+    """70,000 × 784: the pixels of Fashion-MNIST (Zalando Research, MIT licence)."""
+    return _sample("fashion", sources.fashion_pixels, n, np.uint8)
+
+
+def fashion50(n: int | None = None) -> Points:
+    """70,000 × 50: its first principal components, as single-cell data is reduced."""
+    return _sample("fashion50", lambda: sources.principal_components(fashion(), 50), n)
+
+
+def float32_blobs(n: int, d: int) -> npt.NDArray[np.float32]:
+    return blobs(n, d, np.float32)
+
+
 def normal(n: int, d: int) -> Points:
     return np.random.default_rng(SEED).standard_normal((n, d))
 
 
-def blobs(n: int, d: int = 32) -> Points:
+def blobs(n: int, d: int = 32, dtype: Any = np.float64) -> Any:
     """50 centres drawn with σ = 3, and points round them with σ = 1."""
     rng = np.random.default_rng(SEED)
     centres = 3 * rng.standard_normal((50, d))
-    points = rng.standard_normal((n, d))
-    points += centres[rng.integers(len(centres), size=n)]
+    points, groups = rng.standard_normal((n, d), dtype), rng.integers(len(centres), size=n)
+    for first in range(0, n, 10_000):  # In parts, or this would set the peak memory.
+        points[first : first + 10_000] += centres[groups[first : first + 10_000]]
     return points
 
 

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from bench import datasets
+from bench.sources import Unavailable as Unavailable
 
 GB = 10**9
-
-
-class Unavailable(Exception):
-    """A run cannot be made on this machine; the message says what is missing."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,17 @@ class Run:
     imports: Sequence[str] = ()  # counted in the cold time only
     once_above: float = 2.0  # seconds; a first call that takes longer is not repeated
     patience: float | None = None  # seconds; a peer's first call is stopped then
+    rehearse: bool = False  # if its data is large, call it on a few of the rows first
+    commit: str | None = None  # whose gpuhc the process imports, if not this checkout's
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a call may return in place of its bare result."""
+
+    result: Any = None
+    share: float | None = None  # of its time, for a `Share`
+    seconds: float | None = None  # of the whole job, where the call did a part and scaled it
 
 
 @dataclass(frozen=True)
@@ -78,14 +86,23 @@ class Memory:
     limit: float
 
 
-Target = Faster | Within | Seconds | Memory
+@dataclass(frozen=True)
+class Share:
+    """A limit on the share of the time that the run reports, such as "on the driver"."""
+
+    what: str
+    limit: float | None = None
+
+
+Target = Faster | Within | Seconds | Memory | Share
 
 
 class Job:
     """A run of ours and its targets. The name is the key of the stored result."""
 
-    def __init__(self, name: str, run: Run, *targets: Target) -> None:
+    def __init__(self, name: str, run: Run, *targets: Target, headline: bool = False) -> None:
         self.name, self.run, self.targets = name, run, targets
+        self.headline = headline  # It opens the page, beside its first peer.
         self.others = {t.other.label: t.other for t in targets if isinstance(t, Faster | Within)}
 
 
@@ -96,3 +113,4 @@ class Suite:
     jobs: Sequence[Job]
     order: int = 50  # its place on the page
     needs_gpu: bool = False
+    on_request: bool = False  # too long or too large to run unless it is named

@@ -1,15 +1,16 @@
 """Write docs/benchmarks.md from the suites and their stored results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bench import results
-from bench.jobs import GB, Faster, Job, Memory, Seconds, Suite, Target
+from bench import chart, results
+from bench.jobs import GB, Faster, Job, Memory, Seconds, Share, Suite, Target, Within
 from bench.results import Result
 from bench.worker import ROOT, Figures
 
 PAGE = ROOT / "docs" / "benchmarks.md"
-INTRODUCTION = Path(__file__).with_name("introduction.md")
+CHART = PAGE.with_suffix(".svg")
+TEMPLATE = Path(__file__).with_name("page.md")
 COLUMNS = ("Job", "Cold", "Warm", "Peak", "Beside", "Warm", "Peak", "Result", "Target", "Met")
 
 
@@ -42,6 +43,12 @@ def _cells(figures: Figures) -> list[str]:
 def judge(target: Target, result: Result) -> tuple[str, str, bool | None]:
     """Return the figure, the target, and whether it is met (None: unmeasured, or no target)."""
     ours = result.get("ours", {})
+    if isinstance(target, Share):
+        wanted = f"≤ {target.limit:.0%}" if target.limit else ""
+        if "share" not in ours:
+            return "", wanted, None
+        met = ours["share"] <= target.limit if target.limit else None
+        return f"{ours['share']:.1%} {target.what}", wanted, met
     if isinstance(target, Seconds | Memory):
         key, show = (
             ("warm", format_seconds) if isinstance(target, Seconds) else ("peak", format_bytes)
@@ -80,7 +87,7 @@ def job_rows(job: Job, result: Result) -> Iterator[list[str]]:
         yield [*own, *[""] * 5, "**no**" if is_broken(result) else ""]
     for target in job.targets:
         beside = ["", "", ""]
-        if not isinstance(target, Seconds | Memory):
+        if isinstance(target, Faster | Within):
             label = target.other.label
             beside = [label, *_cells(result.get("others", {}).get(label, {}))[1:]]
         figure, wanted, met = judge(target, result)
@@ -95,24 +102,58 @@ def _table(header: tuple[str, ...], rows: list[list[str]]) -> str:
     )
 
 
-def _conditions(by_job: dict[str, Result]) -> str:
+def _conditions(measured: Iterable[Result]) -> str:
     runs: dict[tuple[str, str], set[str]] = {}
-    for result in by_job.values():
+    for result in measured:
         given = result["conditions"]
-        runs.setdefault((given["machine"], given["software"]), set()).add(given["date"])
+        when = f"{given['date']} at commit {given['commit']}"
+        runs.setdefault((given["machine"], given["software"]), set()).add(when)
     lines = [f"Measured on {', '.join(sorted(runs[key]))}: {'; '.join(key)}." for key in runs]
-    return "\n".join(lines) or "This suite has not been run."
+    return "\n".join(lines) or "This has not been run."
+
+
+def headlines(suites: dict[str, Suite], folder: Path) -> Iterator[tuple[Job, Result, chart.Line]]:
+    for name, suite in suites.items():
+        by_job = results.read(folder, name)
+        for job in suite.jobs:
+            result, label = by_job.get(job.name, {}), next(iter(job.others), "")
+            ours, peer = result.get("ours", {}), result.get("others", {}).get(label, {})
+            seconds = peer.get("warm") or peer.get("stopped_after")
+            if job.headline and "warm" in ours and seconds:
+                time, peer_time = _cells(ours)[1], f"{label} {_cells(peer)[1]}"
+                yield job, result, chart.Line(job.name, ours["warm"], time, seconds, peer_time)
 
 
 def render(suites: dict[str, Suite], folder: Path) -> str:
-    overview, sections = [], []
+    leading = list(headlines(suites, folder))
+    conditions = _conditions(result for _, result, _ in leading)
+    overview, missed, sections = [], [], []
     for name, suite in suites.items():
-        by_job = results.read(folder, name)
-        rows = [row for job in suite.jobs for row in job_rows(job, by_job.get(job.name, {}))]
+        by_job, rows = results.read(folder, name), []
+        for job in suite.jobs:
+            own = list(job_rows(job, by_job.get(job.name, {})))
+            missed += [[job.name, row[4], *row[7:9]] for row in own if row[-1] == "**no**"]
+            rows += own
         verdicts = [row[-1] for row in rows if row[-2] or row[-1]]
         counts = [str(verdicts.count(verdict)) for verdict in ("yes", "**no**", "")]
         overview.append([suite.title, f"`python -m bench {name}`", *counts])
-        sections += [f"## {suite.title}", suite.about, _conditions(by_job), _table(COLUMNS, rows)]
-    header = ("Suite", "Command", "Targets met", "Missed", "Not measured")
-    introduction = INTRODUCTION.read_text(encoding="utf-8").strip()
-    return "\n\n".join([introduction, "## Overview", _table(header, overview), *sections]) + "\n"
+        own_conditions = _conditions(by_job.values())
+        notes = [suite.about] if own_conditions == conditions else [suite.about, own_conditions]
+        sections += [f"## {suite.title}", *notes, _table(COLUMNS, rows)]
+    first_rows = [next(job_rows(job, result)) for job, result, _ in leading]
+    opening = TEMPLATE.read_text(encoding="utf-8").format(
+        headlines=_table(
+            ("Job", "gpuhc", "Peak", "Beside", "Time", "Result"),
+            [[row[column] for column in (0, 2, 3, 4, 5, 7)] for row in first_rows],
+        ),
+        conditions=conditions,
+        overview=_table(("Suite", "Command", "Targets met", "Missed", "Not measured"), overview),
+        missed=_table(("Job", "Beside", "Result", "Target"), missed),
+    )
+    return "\n\n".join([opening.strip(), *sections]) + "\n"
+
+
+def write(suites: dict[str, Suite], folder: Path) -> None:
+    PAGE.write_text(render(suites, folder), encoding="utf-8")
+    if lines := [line for *_, line in headlines(suites, folder)]:
+        chart.draw(lines, CHART)

@@ -6,15 +6,20 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from bench.worker import ROOT
+from bench.worker import ROOT, environment
 
 FOLDER = ROOT / "bench" / "results"
 PACKAGES = ("numpy", "scipy", "numba", "numba-cuda", "fastcluster", "quitefastmst", "cuhc")
+_BLAS = """import numpy, threadpoolctl
+for found in threadpoolctl.threadpool_info():
+    print(found["internal_api"], found["version"], "with its", found.get("architecture"), "kernel")
+"""
 
 # "ours": figures, "others": figures by label, and the "conditions" of the run
 Result = dict[str, Any]
@@ -37,7 +42,7 @@ def write(folder: Path, suite: str, by_job: dict[str, Result]) -> None:
 def _first_line(*command: str) -> str:
     if not shutil.which(command[0]):
         return ""
-    process = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    process = subprocess.run(command, cwd=ROOT, env=environment(), capture_output=True, text=True)
     return "" if process.returncode else process.stdout.partition("\n")[0].strip()
 
 
@@ -54,6 +59,7 @@ def conditions() -> dict[str, str]:
     machine = [processor or platform.machine(), f"{cores} cores", gpu_name()]
     installed = {package.name: package.version for package in metadata.distributions()}
     versions = [f"{name} {installed[name]}" for name in PACKAGES if name in installed]
+    versions += filter(None, [_first_line(sys.executable, "-c", _BLAS)])
     return {
         "machine": ", ".join(filter(None, machine)),
         "software": ", ".join([f"Python {platform.python_version()}", *versions]),

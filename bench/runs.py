@@ -5,17 +5,21 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from bench.baseline import BASELINE
 from bench.checks import check_linkage, check_spanning_tree, condensed_distances
-from bench.jobs import Data, Job, Run, Target
+from bench.jobs import Data, Job, Measured, Run, Target
 
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
 ANY_METRIC_METHODS = METHODS[:4]
+_PRODUCT_ROWS = 8192
 
 
 # Native code has nothing to warm up, so a peer's first call soon stands for the rest.
@@ -50,17 +54,28 @@ def ours(
     """`gpuhc.linkage`, with its own keywords as `options`."""
     work = partial(call, "gpuhc", "linkage", backend=backend, progress=False, **options)
     setup = condensed_distances if condensed else None
-    run = {"setup": setup, "imports": ["gpuhc.api.linkage"], "once_above": 5}
+    run = {"setup": setup, "imports": ["gpuhc.api.linkage"], "rehearse": not condensed}
     return _linkage(label, work, data, method, metric, options.get("p"), **run)
 
 
+def baseline(run: Run, **changes: Any) -> Run:
+    """The same run, unchecked, on the baseline commit. It may use public names only."""
+    imports = ["numba", "gpuhc"] if run.imports else []
+    return replace(run, label=BASELINE, commit=BASELINE, imports=imports, check=None, **changes)
+
+
 def tree_job(
-    data: Data, method: str, *targets: Target, metric: str = "euclidean", **options: Any
+    data: Data,
+    method: str,
+    *targets: Target,
+    metric: str = "euclidean",
+    headline: bool = False,
+    **options: Any,
 ) -> Job:
     """A job for `ours`, named after what it computes."""
     what = method if metric == "euclidean" else f"{method} {metric}"
     name = f"{what}, {data}" + (", condensed" if options.get("condensed") else "")
-    return Job(name, ours(data, method, metric, **options), *targets)
+    return Job(name, ours(data, method, metric, **options), *targets, headline=headline)
 
 
 def _fastcluster(y: Any, method: str, metric: str, p: float | None) -> Any:
@@ -133,16 +148,19 @@ def forced(data: Data, method: str, metric: str, route: str) -> Run:
     return _linkage(route, work, data, method, metric, imports=["gpuhc.api.linkage"])
 
 
-def _multiply_in_blocks(X: Any, rows: int = 1024) -> None:
-    block = np.empty((rows, len(X)), dtype=X.dtype)
-    for first in range(0, len(X), rows):
-        part = X[first : first + rows]
+def _multiply_a_slice(X: Any) -> Measured:
+    rows = X[:_PRODUCT_ROWS]
+    block = np.ones((min(len(X), 1024), len(X)), X.dtype)
+    started = perf_counter()
+    for first in range(0, len(rows), len(block)):
+        part = rows[first : first + len(block)]
         np.matmul(part, X.T, out=block[: len(part)])
+    return Measured(seconds=(perf_counter() - started) * len(X) / len(rows))
 
 
 def product(data: Data) -> Run:
-    """One full float32 `X @ X.T`: less than any all-pairs search that ignores symmetry needs."""
-    return Run("float32 X @ X.T", _multiply_in_blocks, data, setup=_to_float32, once_above=5)
+    """One full float32 `X @ X.T`, timed on the first rows of the left side and scaled."""
+    return Run("float32 X @ X.T, scaled", _multiply_a_slice, data, setup=_to_float32)
 
 
 def _run_python(_: object, arguments: Sequence[str], empty_cache: bool) -> None:

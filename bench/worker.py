@@ -17,32 +17,42 @@ from typing import Any
 
 import numpy as np
 
-from bench.jobs import Run, Unavailable
+from bench.baseline import ROOT, package_at
+from bench.jobs import Measured, Run, Unavailable
 
-ROOT = Path(__file__).resolve().parent.parent
 # Warm calls go on for this long. A median of under three is noisy, so those may take longer.
 WARM_SECONDS, SLOW_SECONDS = 0.2, 1.0
-MAX_CALLS = 1000
+MAX_CALLS, REHEARSED_ROWS = 1000, 5000
+# These hold BLAS to an older kernel, which would flatter us.
+_HANDICAPS = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
 
-# cold, warm (seconds), calls, peak, device_peak (bytes), exact, fault;
+# cold, warm (seconds), calls, peak, device_peak (bytes), exact, fault, share;
 # or stopped_after (seconds); or unavailable; or failed
 Figures = dict[str, Any]
 
 
 def measure(run: Run, max_rows: int | None = None) -> Figures:
     """A process that had to compile kernels is thrown away, and the next finds them on disk."""
-    figures = _start(run, max_rows, stop_if_compiling=True)
-    return figures or _start(run, max_rows, stop_if_compiling=False)
+    try:
+        attempts = (_start(run, max_rows, stops) for stops in (True, True, False))
+        return next(filter(None, attempts))
+    except Unavailable as reason:
+        return {"unavailable": str(reason)}
+
+
+def environment(commit: str | None = None) -> dict[str, str]:
+    folders = commit and package_at(commit), ROOT, os.environ.get("PYTHONPATH")
+    kept = {name: value for name, value in os.environ.items() if name not in _HANDICAPS}
+    return kept | {"PYTHONPATH": os.pathsep.join(str(folder) for folder in folders if folder)}
 
 
 def _start(run: Run, max_rows: int | None, stop_if_compiling: bool) -> Figures:
-    search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory(prefix="gpuhc-bench-") as folder:
         process = subprocess.run(
             [sys.executable, "-m", "bench.worker"],
             input=pickle.dumps((run, max_rows, stop_if_compiling)),
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": search_path},
+            env=environment(run.commit),
         )
         if run.patience and process.returncode == -signal.SIGALRM:
             return {"stopped_after": run.patience}
@@ -65,7 +75,7 @@ def _watch_compiler() -> list[object]:
 def _watch_gpu() -> list[int]:
     """Return a list that gets the size of CuPy's pool as each call ends, before it is freed."""
     sizes: list[int] = []
-    if "gpuhc" in sys.modules:
+    if "gpuhc.devices" in sys.modules:
         from gpuhc.devices.cuda.memory import GpuMemory
 
         def close(memory: GpuMemory, close: Any = GpuMemory.close) -> None:
@@ -105,15 +115,26 @@ def _measure_here(run: Run, max_rows: int | None, stop_if_compiling: bool) -> Fi
     compiled, pool_sizes = _watch_compiler(), _watch_gpu()
     given = run.setup(data) if run.setup else data
     results: list[Any] = []
+    reported: Figures = {}
 
     def timed_call() -> float:
         start = perf_counter()
         result = run.call(given)
         seconds = perf_counter() - start
+        if isinstance(result, Measured):
+            reported.update({} if result.share is None else {"share": result.share})
+            result, seconds = result.result, result.seconds or seconds
         if run.check and not (results and _same(result, results[0])):
             results.append(result)
         return seconds
 
+    # A long job is timed once, and most of its kernels should be loaded by then.
+    if run.rehearse and not run.setup and data.shape[0] >= 3 * REHEARSED_ROWS:
+        start = perf_counter()
+        run.call(data[:REHEARSED_ROWS])
+        importing += perf_counter() - start
+        if compiled and stop_if_compiling:
+            return {}
     signal.setitimer(signal.ITIMER_REAL, run.patience or 0)  # Unhandled, it ends native code too.
     first = timed_call()
     signal.setitimer(signal.ITIMER_REAL, 0)
@@ -125,7 +146,7 @@ def _measure_here(run: Run, max_rows: int | None, stop_if_compiling: bool) -> Fi
     while sum(times) < (WARM_SECONDS if len(times) >= 3 else SLOW_SECONDS) and len(times) < limit:
         times.append(timed_call())
     figures = {"cold": importing + first, "warm": statistics.median(times), "calls": len(times)}
-    return figures | peaks | _verdict(run, results, data)
+    return figures | peaks | reported | _verdict(run, results, data)
 
 
 def _verdict(run: Run, results: list[Any], data: Any) -> Figures:

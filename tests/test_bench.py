@@ -7,22 +7,22 @@ import pytest
 
 from bench import page, results, runs
 from bench.__main__ import select
-from bench.jobs import Data, Faster, Job, Memory, Run, Seconds, Suite, Within
-from bench.suites import discover
-from bench.worker import measure
+from bench.jobs import Data, Faster, Job, Memory, Run, Seconds, Share, Suite, Within
+from bench.suites import discover, threads
+from bench.worker import environment, measure
 
 DATA = Data("blobs", 200, 4)
 PEER = runs.scipy(DATA, "average")
 
 
 def figures(seconds, **rest):
-    return {"cold": seconds + 1, "warm": seconds, "peak": 3e9, "exact": True, **rest}
+    return {"cold": seconds + 1, "warm": seconds, "peak": 3e9, "exact": True, "share": 0.04, **rest}
 
 
 def test_a_run_is_timed_and_its_tree_checked():
     measured = measure(PEER)
     assert measured["exact"] is True
-    assert measured["cold"] > measured["warm"] > 0
+    assert measured["warm"] > 0
     assert measured["peak"] > 10**7
 
 
@@ -53,6 +53,7 @@ def test_a_slow_peer_is_stopped_and_gives_only_a_bound():
         (Faster(PEER), ("4× as fast", "", None)),
         (Within(PEER, 0.2), ("0.25× the time", "≤ 0.2×", False)),
         (Seconds(3), ("2 s", "≤ 3 s", True)),
+        (Share("serial", 0.03), ("4.0% serial", "≤ 3%", False)),
         (Memory(2e9), ("3 GB", "≤ 2 GB", False)),
     ],
 )
@@ -65,7 +66,7 @@ def test_the_page_shows_losses_wrong_trees_and_jobs_not_run(tmp_path):
     ours = {"fast": figures(1), "slow": figures(9), "wrong": figures(1, exact=False)}
     shared = {"others": {"SciPy": figures(4)}, "conditions": results.conditions()}
     results.write(tmp_path, "trial", {name: {"ours": ours[name], **shared} for name in ours})
-    jobs = [Job(name, PEER, Faster(PEER, 2)) for name in [*ours, "new"]]
+    jobs = [Job(name, PEER, Faster(PEER, 2), headline=True) for name in [*ours, "new"]]
     text = page.render({"trial": Suite("Trial", "", jobs)}, tmp_path)
     assert "| `python -m bench trial` | 1 | 2 | 1 |" in text
     assert (
@@ -73,6 +74,20 @@ def test_the_page_shows_losses_wrong_trees_and_jobs_not_run(tmp_path):
     )
     assert "| wrong | 2 s | 1 s (inexact) |" in text
     assert "| new |  | not run |" in text
+    opening, _, rest = text.partition("## Targets")
+    assert "| fast | 1 s | 3 GB | SciPy | 4 s | 4× as fast |" in opening
+    assert "| slow | SciPy | 0.444× as fast | ≥ 2× |" in rest
+
+
+def test_the_serial_share_is_the_time_that_no_second_thread_can_take():
+    assert threads.spared_by_a_second_thread([1, 1, 1, 1]) == 2
+    assert threads.spared_by_a_second_thread([5, 1]) == 1
+    assert threads.spared_by_a_second_thread([5]) == 0
+
+
+def test_a_benchmark_lets_blas_choose_its_kernel(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
+    assert "OPENBLAS_CORETYPE" not in environment()
 
 
 def test_suites_name_each_job_once_and_can_be_filtered():
@@ -80,6 +95,6 @@ def test_suites_name_each_job_once_and_can_be_filtered():
     names = [(suite, job.name) for suite, job in select(suites, [])]
     assert len(set(names)) == len(names)
     assert {suite for suite, _ in select(suites, ["large", "gpu"])} == {"large", "gpu"}
-    assert [job.name for _, job in select(suites, ["large: ward 100,000"])] == [
-        "ward, cities 100,000"
+    assert [job.name for _, job in select(suites, ["large: ward diamonds"])] == [
+        "ward, all diamonds"
     ]

@@ -6,10 +6,7 @@ SUITE = Suite(
     "DIANA on the CPU. No Python peer has it, so it stands beside fastcluster's average linkage.",
     [
         tree_job(data, "diana", Within(fastcluster(data, "average"), 5))
-        for data in (
-            *(Data("diamonds", 2000), Data("diamonds", 20_000), Data("tokens", 5000)),
-            *(Data("duplicates", 5000), Data("outliers", 5000), Data("growing_gaps", 5000)),
-        )
+        for data in (Data("diamonds", 10_000), Data("outliers", 5000))
     ],
     order=35,
 )

@@ -2,15 +2,18 @@ from bench.jobs import Data, Faster, Job, Seconds, Suite, Target
 from bench.runs import cuhc, ours, tree_job
 
 SMALL, LARGE = Data("normal", 50_000, 32), Data("normal", 1_000_000, 32)
-EMBEDDINGS, NARROW = Data("blobs", 1_000_000, 384), Data("normal", 1_000_000, 8)
+EMBEDDINGS, NARROW = Data("float32_blobs", 1_000_000, 384), Data("normal", 1_000_000, 8)
 # Data, method, metric, seconds on an H100, and times as fast as cuhc.
 TARGETS = [
     *((SMALL, method, "euclidean", 0.5, 4) for method in ("average", "complete")),
     (Data("unit_rows", 50_000, 256), "centroid", "euclidean", 3, None),
-    *((LARGE, method, "euclidean", 8, 2) for method in ("ward", "single")),
-    (EMBEDDINGS, "average", "cosine", 30, None),
-    (EMBEDDINGS, "ward", "euclidean", 30, None),
-    *((NARROW, method, "euclidean", 60, None) for method in ("average", "complete")),
+    (LARGE, "ward", "euclidean", 3, 5),
+    (LARGE, "single", "euclidean", 8, 2),
+    (LARGE, "centroid", "euclidean", 60, None),
+    (EMBEDDINGS, "average", "cosine", 8, None),
+    (EMBEDDINGS, "ward", "euclidean", 8, None),
+    (NARROW, "average", "euclidean", 20, None),
+    (NARROW, "complete", "euclidean", 60, None),
 ]
 
 

@@ -10,12 +10,7 @@ from bench.checks import check_linkage, condensed_distances
 from bench.jobs import Data, Faster, Job, Run, Suite
 from bench.runs import PEER, call, fastest_peer, ours
 
-INPUTS = [
-    *((Data("flights", rows), 8) for rows in (100, 1000, 10_000, 100_000)),
-    *((Data("normal", 1000, columns), columns) for columns in (1, 20_000)),
-]
-# Past this, the peers that hold a distance matrix need 40 GB.
-MATRIX_ROWS = 10_000
+FLIGHTS, GRANTS = Data("flights", 10_000), Data("grants", 2000)
 PATIENCE = 6
 CLUSTERS = 5
 
@@ -61,7 +56,6 @@ def functions(data: Data, name: str, modules: tuple[str, str], run: Any, **optio
 
 def pairs(data: Data, columns: int) -> Iterator[tuple[str, Run, Run]]:
     """Each interface, with our run and the peer's."""
-    has_matrix = data.n <= MATRIX_ROWS
     ward = fastest_peer(data, "ward", columns)
     yield "linkage", ours(data, "ward"), ward
     yield (
@@ -69,33 +63,28 @@ def pairs(data: Data, columns: int) -> Iterator[tuple[str, Run, Run]]:
         Run("gpuhc", _cluster, data, None, _check_standardized, ["gpuhc.api.cluster"]),
         ward,
     )
-    if has_matrix:
-        modules = "gpuhc.api.linkage", "scipy.spatial.distance"
-        yield "pdist", *functions(data, "pdist", modules, {"check": _check_distances})
+    modules = "gpuhc.api.linkage", "scipy.spatial.distance"
+    yield "pdist", *functions(data, "pdist", modules, {"check": _check_distances})
     modules = "gpuhc.hierarchy", "scipy.cluster.hierarchy"
     options = {"t": CLUSTERS, "criterion": "maxclust", "method": "ward"}
     mine, theirs = functions(data, "fclusterdata", modules, {}, **options)
-    yield "hierarchy.fclusterdata", mine, theirs if has_matrix else ward
+    yield "hierarchy.fclusterdata", mine, theirs
     mine, theirs = estimators(data, "AgglomerativeClustering")
-    yield "AgglomerativeClustering", mine, theirs if has_matrix else ward
+    yield "AgglomerativeClustering", mine, theirs
 
 
 def job(name: str, data: Data, mine: Run, peer: Run) -> Job:
     peer = replace(peer, patience=PATIENCE, **PEER)
-    return Job(f"{name}, {data}", mine, Faster(peer, 1 if data.n < 1000 else 2))
+    return Job(f"{name}, {data}", mine, Faster(peer, 2))
 
 
 SUITE = Suite(
     "Every interface",
-    "Ward linkage through each way in, from 100 to 100,000 rows and from 1 to 20,000 columns. "
-    "`cluster` also checks and standardizes its table. At 100,000 rows, SciPy and scikit-learn "
-    "would need 40 GB, so `linkage_vector` stands in. `FeatureAgglomeration` includes `transform`.",
+    "Ward linkage through each way in. `cluster` also checks and standardizes its table, and "
+    "`FeatureAgglomeration` includes `transform`.",
     [
-        *(job(name, data, *runs) for data, d in INPUTS for name, *runs in pairs(data, d)),
-        *(
-            job("FeatureAgglomeration", data, *estimators(data, "FeatureAgglomeration"))
-            for data in (Data("flights", 100_000), Data("grants", 2000))
-        ),
+        *(job(name, FLIGHTS, *runs) for name, *runs in pairs(FLIGHTS, 8)),
+        job("FeatureAgglomeration", GRANTS, *estimators(GRANTS, "FeatureAgglomeration")),
     ],
     order=43,
 )

@@ -41,4 +41,5 @@ SUITE = Suite(
         )
     ],
     order=46,
+    on_request=True,
 )

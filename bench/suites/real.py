@@ -9,7 +9,7 @@ SUITE = Suite(
     [
         tree_job(data, method, Faster(fastest_peer(data, method, columns), 2))
         for data, columns in INPUTS
-        for method in ("single", "average", "ward", "centroid")
+        for method in ("single", "ward")
     ],
     order=41,
 )

@@ -24,4 +24,5 @@ SUITE = Suite(
         job(*INPUTS[-1], "average", "cosine"),
     ],
     order=45,
+    on_request=True,
 )

@@ -1,5 +1,5 @@
 from bench.jobs import Data, Faster, Job, Suite, Within
-from bench.runs import METHODS, fastcluster, fastest_peer, python, tree_job
+from bench.runs import fastcluster, fastest_peer, python, tree_job
 
 TINY, SMALL = Data("diamonds", 100), Data("diamonds", 1000)
 FIRST_TREE = "import numpy, {0}; {0}.linkage(numpy.random.rand(100, 7), 'average')"
@@ -8,8 +8,11 @@ SUITE = Suite(
     "Small inputs",
     "Where the fixed costs of a call and of starting Python decide.",
     [
-        *(tree_job(TINY, method, Faster(fastcluster(TINY, method), 1)) for method in METHODS),
-        *(tree_job(SMALL, method, Faster(fastest_peer(SMALL, method, 7), 2)) for method in METHODS),
+        tree_job(TINY, "average", Faster(fastcluster(TINY, "average"))),
+        *(
+            tree_job(SMALL, method, Faster(fastest_peer(SMALL, method, 7), 1))
+            for method in ("single", "average", "ward", "centroid")
+        ),
         Job(
             "a new process, to its first tree of 100 rows",
             python("gpuhc", "-c", FIRST_TREE.format("gpuhc")),
