@@ -140,6 +140,7 @@ class Given(NamedTuple):
     values: DeviceArray  # flat, float32 or float64
     starts: DeviceArray  # (n,) values[starts[i] + j] is the distance from i to j > i
     scale: float
+    floor: float = 0.0  # 0 where a negative value is only rounding, else -inf
 
 
 @shared
@@ -147,7 +148,7 @@ def given_distance(given: Given, a: int, b: int) -> float:
     if a == b:
         return 0.0
     value = np.float64(given.values[np.uint64(given.starts[np.uint64(min(a, b))] + max(a, b))])
-    return value * given.scale if value > 0.0 else 0.0
+    return value * given.scale if value > given.floor else 0.0
 
 
 @shared
@@ -211,7 +212,7 @@ def fold_given_rows(
     """
     totals = out[group]
     for other in range(len(totals)):
-        totals[other] = 0.0
+        totals[other] = given.floor if largest else 0.0
     for member in range(starts[group], starts[group + 1]):
         row = members[member]
         start = given.starts[row]
@@ -219,7 +220,7 @@ def fold_given_rows(
         groups, weights = group_of[row + 1 :], shares[row + 1 :]
         share = shares[row]
         for place in range(len(values)):
-            value = max(np.float64(values[place]), 0.0) * given.scale
+            value = max(np.float64(values[place]), given.floor) * given.scale
             target = np.uint64(groups[place])
             if largest:
                 totals[target] = max(totals[target], value)

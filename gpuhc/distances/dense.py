@@ -15,6 +15,7 @@ from gpuhc.kernels import cells, means, rows
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import Formula
 from gpuhc.kernels.host.merges import finish_all
+from gpuhc.support.errors import Row
 from gpuhc.support.validation import RowError
 
 
@@ -157,6 +158,8 @@ class DenseRows(Source):
         a, b = sorted((a, b) if self.rows is None else self.rows[[a, b]])
         raise RowError(
             a,
-            f"has no distance to row {b} (counting from 0): they have too few values in common, "
-            "or the metric is undefined on them. Leave one of them out.",
+            "has no distance to ",
+            Row(b),
+            ": they have too few values in common, or the metric is undefined on them. "
+            "Leave one of them out.",
         )

@@ -11,6 +11,7 @@ from gpuhc.devices.call import Call
 from gpuhc.devices.kernels import Block
 from gpuhc.distances.source import Source
 from gpuhc.kernels.arrays import DeviceArray, HostArray
+from gpuhc.support.errors import Column, Row
 from gpuhc.support.validation import RowError, on_host
 
 # 1 - cosine can round this far below 0. Up to the largest, weighted sums stay finite.
@@ -60,13 +61,16 @@ class FunctionRows(Source):
             for column in np.flatnonzero(~np.isfinite(self.values[row]))[:1]:
                 raise RowError(
                     row,
-                    f"has {self.values[row, column]} in column {column}, and the metric function "
-                    f"returned {distance} for it. Leave the row out, or have the function skip "
-                    "such values.",
+                    f"has {self.values[row, column]} in ",
+                    Column(column),
+                    f", and the metric function returned {distance} for it. Leave the row out, "
+                    "or have the function skip such values.",
                 )
         raise RowError(
             a,
-            f"is at distance {distance} from row {b} (counting from 0), says the metric function. "
+            f"is at distance {distance} from ",
+            Row(b),
+            ", says the metric function. "
             f"It must return a finite number from 0 to {_LARGEST:g}: for a similarity, return "
             "1 - similarity.",
         )

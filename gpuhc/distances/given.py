@@ -11,7 +11,9 @@ from gpuhc.devices.kernels import Block
 from gpuhc.distances.source import Source, frozen
 from gpuhc.kernels import cells
 from gpuhc.kernels.arrays import DeviceArray, HostArray
-from gpuhc.support.validation import LARGEST_VALUE, on_host
+from gpuhc.support.errors import Column, InputError, Row
+from gpuhc.support.keywords import keyword
+from gpuhc.support.validation import LARGEST_VALUE, on_host, rounding_slack
 
 
 def _readable(data: Any) -> tuple[Any, Any]:
@@ -33,7 +35,8 @@ def bytes_to_read(data: Any, device: Device) -> int:
 class GivenDistances(Source):
     reads_in_order = True
 
-    def __init__(self, call: Call, data: Any, count: int) -> None:
+    def __init__(self, call: Call, data: Any, count: int, signed: bool = False) -> None:
+        """With `signed`, distances may be negative, as only their order and means are used."""
         device = call.device
         super().__init__(call, count, 1)
         self.held_bytes, square = bytes_to_read(data, device), len(data.shape) == 2
@@ -41,7 +44,8 @@ class GivenDistances(Source):
         starts = rows * count if square else cells.condensed_start(count, rows)
         values = frozen(device.upload(*_readable(data)).reshape((-1,)))
         self.given = cells.Given(values, device.upload(starts), 1.0)
-        highest = self._check(data, starts, square)
+        highest, floor = self._check(data, starts, square, signed)
+        self.given = self.given._replace(floor=floor)
         if not 2.0**-200 < highest < 2.0**200:  # Ward squares them.
             self.exponent = max(math.frexp(highest)[1], -1000)
             self.given = self.given._replace(scale=2.0**-self.exponent)
@@ -52,16 +56,16 @@ class GivenDistances(Source):
     def pairs(self, first: HostArray, second: HostArray) -> HostArray:
         return self.measure(cells.read_pair, (self.given,), first, second)
 
-    def _check(self, data: Any, starts: HostArray, square: bool) -> float:
-        """Refuse what is not a matrix of distances, beyond rounding. Return the highest one."""
+    def _check(
+        self, data: Any, starts: HostArray, square: bool, signed: bool
+    ) -> tuple[float, float]:
+        """Refuse what are not distances, beyond rounding. Return the largest size and the floor."""
         device, count = self.device, self.count
         held = device.empty((3, count), np.float64)
         device.for_each(cells.inspect_given, count, self.given, square, held, cost=count)
         lowest, largest, diagonal = device.download(held)
         top = float(largest.max())
-        # 1 - x rounds at the size of 1, maybe in float32 before it was widened.
-        slack = 1e-6 * (top if self.given.values.dtype == np.float32 else min(top, 1.0))
-        slack = max(slack, 1e-12 * top)
+        slack = rounding_slack(top, data.dtype)
 
         def later(row: int) -> HostArray:
             start = int(starts[row])
@@ -69,9 +73,11 @@ class GivenDistances(Source):
                 data[row, row + 1 :] if square else data[start + row + 1 : start + count]
             ).astype(np.float64)
 
-        def refuse(row: int, column: int, problem: str) -> None:
+        def refuse(row: int, column: int, *problem: str | Row | Column) -> None:
             value = on_host(data[row, column] if square else data[int(starts[row]) + column])
-            raise ValueError(f"The distance at row {row}, column {column} is {value}{problem}")
+            raise InputError(
+                "The distance at ", Row(row), ", ", Column(column), f" is {value}", *problem
+            )
 
         def require_finite(row: int) -> None:
             rule = f". Distances must be finite, and at most {LARGEST_VALUE:g}."
@@ -87,15 +93,18 @@ class GivenDistances(Source):
         for row in _first(~(largest <= LARGEST_VALUE)):
             require_finite(row)
         for row in _first(~(np.abs(diagonal) <= slack)):
-            refuse(row, row, ", not 0. If these are similarities, pass 1 - similarity instead.")
+            refuse(row, row, f", not 0. {similarity_advice()}")
         for row in _first(self._skewed_rows(slack)) if square else ():
             require_finite(row)
-            place = int(np.abs(later(row) - mirrored(row)).argmax())
-            other = f"row {row + 1 + place}, column {row} has {on_host(data[row + 1 + place, row])}"
-            refuse(row, row + 1 + place, f", but {other}. The matrix must be symmetric.")
+            other = row + 1 + int(np.abs(later(row) - mirrored(row)).argmax())
+            mirror = Row(other), ", ", Column(row), f" has {on_host(data[other, row])}"
+            refuse(row, other, ", but ", *mirror, ". The matrix must be symmetric.")
         for row in _first(lowest < -slack):
-            refuse(row, row + 1 + int(later(row).argmin()), ". Distances cannot be negative.")
-        return top or 1.0
+            if signed:
+                return top, -math.inf
+            problem = f". Distances cannot be negative here. {similarity_advice()}"
+            refuse(row, row + 1 + int(later(row).argmin()), problem)
+        return top or 1.0, 0.0
 
     def _skewed_rows(self, slack: float) -> HostArray:
         """The first row that is flagged differs from its column after the diagonal."""
@@ -103,6 +112,13 @@ class GivenDistances(Source):
         square, flags = self.given.values.reshape((count, count)), device.zeros((count,), np.bool_)
         self.for_upper_cells(cells.flag_skew, square, slack, flags, side=self.side)
         return device.download(flags)
+
+
+def similarity_advice() -> str:
+    return (
+        "If these are similarities, cluster takes their greatest possible value, as in "
+        f"{keyword('similarity', 1)}."
+    )
 
 
 def _first(flags: HostArray) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 from gpuhc.devices.call import Call
 from gpuhc.devices.interface import Device
 from gpuhc.distances.dense import DenseRows
-from gpuhc.distances.metrics import GOWER_WITH_TRAITS, HAMMING_ON_BITS, Metric, Transform
+from gpuhc.distances.metrics import HAMMING_ON_BITS, Metric, Transform
 from gpuhc.distances.source import frozen
 from gpuhc.kernels import rows
 from gpuhc.kernels.arrays import DeviceArray
@@ -30,7 +30,7 @@ def refine_metric(data: Any, metric: Metric) -> Metric:
             f"Haversine needs two columns, latitude and longitude, not {data.shape[1]}."
         )
     if metric.name == "gower" and metric.on_host is None and (on_host(data) == -1).any():
-        return GOWER_WITH_TRAITS
+        return metric.with_traits()
     if metric.pairwise and np.isnan(on_host(data)).any():
         return metric.skipping_gaps()
     return metric.without_gaps()

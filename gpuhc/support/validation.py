@@ -131,6 +131,19 @@ def looks_like_distances(data: Any) -> bool:
     return bool(slack > 0)
 
 
+def rounding_slack(largest: float, dtype: Any) -> float:
+    """How far rounding may put a given distance from 0, or from its mirror image.
+
+    1 - x rounds at the size of 1, however small the result, and maybe in float32 before it was
+    widened. Only in float64 are tiny distances taken to be in a tiny unit.
+    """
+    if "float16" in str(dtype):
+        return 2e-3 * max(largest, 1.0)
+    if "float32" in str(dtype):
+        return 4e-6 * max(largest, 1.0)
+    return max(min(4e-6, 1e-2 * largest), 1e-12 * largest)
+
+
 def warn_if_distances(data: Any) -> None:
     if looks_like_distances(data):
         from scipy.cluster.hierarchy import ClusterWarning
