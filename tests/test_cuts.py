@@ -21,7 +21,7 @@ def test_cuts_match_scipy_where_it_is_right(method):
         assert cut(shape, expected.max()) == by_first_appearance(expected)
     for k in range(1, 61):
         assert set(cut(shape, k)) == set(range(1, k + 1))
-        if not flat.falls_in_tie(shape, k):
+        if not (flat.falls_in_tie(shape, k) or flat.falls_in_inversion(shape, k)):
             assert cut(shape, height=flat.cut_height(shape, k)) == cut(shape, k)
 
 

@@ -257,7 +257,8 @@ def test_rows_that_are_all_alike(metric, n):
     tree = gpuhc.cluster(np.full((n, 3), 0.1), metric=metric)
     assert {tree.suggest_k(by) for by in ("silhouette", "gap", "elbow")} == {1}
     assert len(tree.scores()) == min(n, 20) - 1
-    assert not tree.scores().to_numpy().any()
+    assert not tree.scores().drop(columns="calinski_harabasz").to_numpy().any()
+    assert tree.scores()["calinski_harabasz"].isna().all()
     assert np.isnan([tree.cophenetic_correlation(), tree.coefficient()]).all()
     assert tree.coordinates().tolist() == [[0, 0]] * n
     assert tree.profile(1).medoids.tolist() == ["0"]
@@ -267,7 +268,7 @@ def test_rows_that_are_all_alike(metric, n):
 
 def test_two_rows():
     tree = gpuhc.cluster([[0, 0], [3, 4]], standardize=False)
-    assert tree.scores().to_dict("index") == {
+    assert tree.scores().drop(columns="calinski_harabasz").to_dict("index") == {
         2: {"height": 5, "gap": 5, "silhouette": 0, "within_ss": 0}
     }
     assert np.isnan(tree.cophenetic_correlation())
@@ -289,7 +290,7 @@ def test_the_three_rules_find_clear_clusters():
     [
         (lambda tree: tree.scores(1), "k_max must be at least 2"),
         (lambda tree: tree.scores(exact="yes"), "True, False or None"),
-        (lambda tree: tree.suggest_k("knee"), "'gap' or 'elbow'"),
+        (lambda tree: tree.suggest_k("knee"), "'gap', 'elbow'"),
         (lambda tree: tree.silhouettes(1), "at least 2"),
         (lambda tree: tree.profile(38), "from 1 to 37"),
         (lambda tree: tree.dynamic_cut(deep_split=5), "from 0 to 4"),

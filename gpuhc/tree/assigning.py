@@ -10,8 +10,9 @@ from gpuhc.kernels import rules
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.tree.cuts.dynamic import find_branches
 from gpuhc.tree.cuts.flat import label_leaves
+from gpuhc.tree.partition import LeafGroups, in_order_of_appearance
 from gpuhc.tree.scores.moments import Moments
-from gpuhc.tree.scores.pairs import LeafGroups, Pairs
+from gpuhc.tree.scores.pairs import Pairs
 from gpuhc.tree.topology import Topology
 
 
@@ -54,7 +55,7 @@ class Linking:
         """`nearest`, from the (rows, leaves) distances themselves."""
         leaves, starts, shares = self._members
         labels, step = np.empty(len(distances), np.int64), (1 << 20) // len(leaves) + 1
-        unit = float(self._topology.levels[self._topology.root]) or 1.0
+        unit = self._topology.top or 1.0
         for start in range(0, len(distances), step):
             block = distances[start : start + step, leaves].astype(np.float64) / unit
             fold = {-1.0: np.minimum, 1.0: np.maximum, 0.0: np.add}[self._sign]
@@ -122,10 +123,7 @@ def dynamic_labels(
             taken = gaps * pairs.unit <= found.ceiling
             taken[~taken] = gaps[~taken] <= [radius(node) for node in candidates[best[~taken]]]
             labels[strays[part][taken]] = first + best[taken] + 1
-    numbers, firsts = np.unique(labels, return_index=True)
-    renumbered = np.zeros(len(nodes) + 1, np.int64)
-    renumbered[1 + np.argsort(firsts[numbers > 0])] = np.arange(1, len(nodes) + 1)
-    return renumbered[labels]
+    return in_order_of_appearance(labels)
 
 
 def members_under(topology: Topology, nodes: HostArray, shares: HostArray) -> LeafGroups:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,18 +13,29 @@ import pandas as pd
 from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import Metric
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import Settings
 from gpuhc.tables.prepare.prepared import PreparedTable
 from gpuhc.tree import assigning, export, leaf_order, predicting
+from gpuhc.tree.cut import REASONS, Cut
 from gpuhc.tree.cuts import choosing, flat
-from gpuhc.tree.scores.profile import Profile
-from gpuhc.tree.scores.scorer import K_MAX, Score, Scorer
-from gpuhc.tree.scores.variables import Variables
+from gpuhc.tree.cuts.labels import is_array, read_labels, several_cuts
+from gpuhc.tree.cutting import DYNAMIC_MIN_SIZE, Cutter, make_rule
+from gpuhc.tree.describing.leaves import Leaves
+from gpuhc.tree.describing.profile import Profile
+from gpuhc.tree.evidence.gap import first_sufficient_k, gap_statistic
+from gpuhc.tree.scores.scorer import K_MAX, Score, Scorer, check_exact
+from gpuhc.tree.scores.table import gaps, score_table, scored_ks
+from gpuhc.tree.suggesting import Suggester
 from gpuhc.tree.topology import Topology
 
 
 class Clustering:
-    """All of `Tree` that computes. Views draw from this, and `Tree` adds them."""
+    """All of `Tree` that computes. Views draw from this, and `Tree` adds them.
+
+    Wherever a method takes `k`, it also takes a label for each row, or a `Cut`. Without one it
+    uses the remembered cut, or else the suggested one.
+    """
 
     def __init__(
         self,
@@ -39,31 +51,38 @@ class Clustering:
         self.prepared = table
         self.metric, self.method, self.settings = metric.weighted(sample_weight), method, settings
         self.sample_weight = sample_weight
-        self._profiles: dict[tuple[int, bool | None], Profile] = {}
+        # What `remember` keeps, and `save` with it.
+        self.remembered_rule: dict[str, Any] | None = None
+        self.remembered_labels: HostArray | None = None
+        self.remembered_titles: dict[int, str] = {}
 
     @cached_property
     def topology(self) -> Topology:
         return Topology(self.linkage)
 
-    @cached_property
+    @property
     def rows(self) -> HostArray:
-        return np.flatnonzero(self.table.kept)
+        return self._leaves.rows
 
     @cached_property
     def names(self) -> list[str]:
         """Each leaf's name, which is its row's number where the input has no names."""
-        return _names(self.table, self.rows)
+        return self._leaves.names_of(np.arange(len(self.rows)))
+
+    @property
+    def has_embeddings(self) -> bool:
+        return self.prepared.embedded
 
     @cached_property
     def scoring(self) -> Scorer:
-        table = self.table
+        table = self.prepared
         return Scorer(
             self.topology, self.sample_weight, lambda: table.points, self.metric, self.settings
         )
 
     def cut(
         self,
-        k: int | None = None,
+        k: Any = None,
         *,
         height: float | None = None,
         min_size: int | None = None,
@@ -71,75 +90,113 @@ class Clustering:
     ) -> HostArray:
         """A label for each row: 1 to k in order of first appearance, or 0 for no cluster.
 
-        `k` undoes the last k - 1 merges. `height` keeps the merges up to and at that height.
-        A cluster above `max_size` is split further. Rows in a branch below `min_size` get 0, and
-        such a branch does not count toward `k`. `min_size` alone gives as many clusters as it can.
+        `k` undoes the last k - 1 merges, and a list of k gives a column for each. `height` keeps
+        the merges up to and at that height. A cluster above `max_size` is split further. Rows in a
+        branch below `min_size` get 0, and such a branch does not count toward `k`. `min_size` alone
+        gives as many clusters as it can.
         """
-        limits = {"min_size": min_size, "max_size": max_size}
-        nodes = flat.cut_nodes(
-            self.topology, k, height=height, weights=self.sample_weight, **limits
-        )
-        return self._by_row(flat.label_leaves(self.topology, nodes), 0)
+        several = several_cuts(k, len(self.prepared.kept))
+        limits: dict[str, Any] = {"height": height, "min_size": min_size, "max_size": max_size}
+        columns = [self.describe(one, **limits).labels for one in several or [k]]
+        return np.column_stack(columns) if several else columns[0]
 
-    def dynamic_cut(self, min_size: int = 20, deep_split: int = 2) -> HostArray:
+    def dynamic_cut(self, min_size: int = DYNAMIC_MIN_SIZE, deep_split: int = 2) -> HostArray:
         """Labels from the shape of the branches. A `deep_split` of 0 gives few, and 4 many."""
-        with self.scoring.open("Cutting") as pairs:
-            weights = self.sample_weight
-            labels = assigning.dynamic_labels(pairs, self.topology, weights, min_size, deep_split)
-        return self._by_row(labels, 0)
+        return self.describe(dynamic=True, min_size=min_size, deep_split=deep_split).labels
+
+    def describe(
+        self,
+        k: Any = None,
+        *,
+        height: float | None = None,
+        min_size: int | None = None,
+        max_size: int | None = None,
+        dynamic: bool = False,
+        deep_split: int = 2,
+        by: str = "silhouette",
+        titles: Mapping[int, str] | None = None,
+        exact: bool | None = None,
+    ) -> Cut:
+        """One cut with its labels, profile, titles, how it was made, and cautions."""
+        check_exact(exact)
+        _check_rule_name(by)
+        is_given = is_array(k) or isinstance(k, Cut)
+        rule = make_rule(None if is_given else k, height, min_size, max_size, dynamic, deep_split)
+        if is_given and rule:
+            raise ValueError(f"Labels are a cut already. Leave out {keyword(next(iter(rule)))}.")
+        if isinstance(k, Cut) and k.leaves is self._leaves and exact is None:
+            return k if titles is None else k.with_titles(titles)
+        if isinstance(k, Cut):
+            cut = self.describe(k.labels, titles=k.own_titles, exact=exact)
+        elif is_given:
+            cut = self._cutter.by_labels(read_labels(k, self.prepared.kept), exact)
+        elif rule:
+            cut = self._cutter.by_rule(rule, exact)
+        elif self.remembered_labels is None or by != "silhouette":
+            cut = self._suggested_cut(by, exact)
+        else:
+            cut = self._remembered_cut(exact)
+        if self.remembered_labels is not None and np.array_equal(
+            cut.labels, self.remembered_labels
+        ):
+            cut = cut if cut.rule else self._remembered_cut(exact).with_titles(cut.own_titles)
+            cut = cut.with_titles(self.remembered_titles | cut.own_titles)
+        return cut if titles is None else cut.with_titles(titles)
+
+    def remember(self, k: Any = None, *, titles: Mapping[int, str] | None = None) -> None:
+        """Make this cut and these titles the default of every method, also once it is saved."""
+        cut = self.describe(k, titles=titles)
+        self.remembered_rule = cut.rule | ({"by": cut.suggested_by} if cut.suggested else {})
+        self.remembered_labels, self.remembered_titles = cut.labels, dict(cut.own_titles)
+
+    def titles(self, k: Any = None, *, titles: Mapping[int, str] | None = None) -> dict[int, str]:
+        """By cluster: the words that set it apart where rows are named by text, else its traits."""
+        return self.describe(k, titles=titles).titles
 
     def scores(self, k_max: int = K_MAX, *, exact: bool | None = None) -> pd.DataFrame:
-        """By k from 2: `height`, `gap`, `silhouette` and `within_ss`.
+        """By k from 2: `height`, `gap`, `silhouette`, `within_ss` and `calinski_harabasz`.
 
         `height` is that of the merge that leaves k - 1 clusters, and `gap` the stretch below it
         over which k stand. `attrs["sampled"]` is the size of the sample, or 0.
         """
-        last = self._last_k(k_max)
-        curves, (bottoms, tops) = (
-            self.scoring.curves(last, 1, exact),
-            flat.stretches(self.topology, last),
-        )
-        within = curves.within[2 : last + 1]
-        columns = {
-            "height": tops,
-            "gap": tops - bottoms,
-            "silhouette": curves.silhouettes[2 : last + 1],
-            "within_ss": np.multiply(within, curves.unit, out=within.copy(), where=within > 0),
-        }
-        scores = pd.DataFrame(columns, pd.RangeIndex(2, last + 1, name="k"))
-        if curves.sampled:
-            scores.columns.name = f"sample of {curves.sampled:,}"
-        scores.attrs["sampled"] = curves.sampled
-        return scores
+        ks = scored_ks(self.topology, k_max)
+        return score_table(self.topology, self.sample_weight, self.scoring, ks, exact)
 
     def suggest_k(
         self, by: str = "silhouette", k_max: int = K_MAX, *, exact: bool | None = None
     ) -> int:
-        """The k with the best "silhouette", the longest "gap", or the "elbow" of `within_ss`.
+        """The k by "silhouette", "gap", "elbow", "calinski_harabasz" or "gap_statistic".
 
-        It is 1 only where no two rows differ.
+        The silhouette passes over cuts that only peel off outliers, if there are others. Only the
+        gap statistic answers 1 for rows that differ.
         """
-        if by not in ("silhouette", "gap", "elbow"):
-            raise ValueError(f"by= is 'silhouette', 'gap' or 'elbow', not {by!r}.")
-        last = self._last_k(k_max)
-        if self.topology.levels[self.topology.root] == 0:
-            return 1
+        _check_rule_name(by)
+        ks = scored_ks(self.topology, k_max)
+        if self.topology.top == 0:
+            return self.topology.n_parts
+        if by == "gap_statistic":
+            return max(
+                first_sufficient_k(gap_statistic(self, k_max, exact=exact)), self.topology.n_parts
+            )
+        if len(ks) == 1:
+            return ks[0]
+        if by == "silhouette":
+            return self._suggester(exact).best_k(ks)
         if by == "gap":
-            bottoms, tops = flat.stretches(self.topology, last)
-            return int(np.argmax(tops - bottoms)) + 2
-        curves = self.scoring.curves(last, 1, exact)
+            return ks[int(np.argmax(gaps(self.topology, ks)[1]))]
         if by == "elbow":
-            return choosing.elbow(curves.within[1 : last + 1])
-        return int(np.argmax(curves.silhouettes[2 : last + 1])) + 2
+            within = self.scoring.curves(ks[-1], exact).within
+            return self.topology.n_parts + choosing.elbow(within[self.topology.n_parts : ks.stop])
+        return int(self.scores(k_max, exact=exact)[by].fillna(0).idxmax())
 
-    def silhouettes(self, k: int, *, exact: bool | None = None) -> HostArray:
-        """Each row's width, from -1 to 1. A row that is alone in its cluster has 0."""
-        k = flat.check_count("k", k, 1, self.topology.n_leaves)
-        if k == 1:
+    def silhouettes(self, k: Any = None, *, exact: bool | None = None) -> HostArray:
+        """Each row's width, from -1 to 1: 0 if it is alone in its cluster, NaN if it is in none."""
+        cut = self.describe(k)
+        if cut.k < 2:
             raise ValueError("One cluster has no silhouettes. Give a k of at least 2.")
-        widths, sampled = self.scoring.all_widths(k, exact)
+        widths, sampled = self.scoring.all_widths(cut.partition, exact)
         _warn_of_sample("silhouettes", sampled, exact)
-        return self._by_row(widths, np.nan)
+        return self._leaves.by_row(widths, np.nan)
 
     def cophenetic_correlation(self, *, exact: bool | None = None) -> Score:
         """How well the heights match the distances: a float, whose `sampled` is 0 if exact."""
@@ -149,24 +206,15 @@ class Clustering:
         """The agglomerative coefficient, or for diana the divisive one, as R's `cluster` has it."""
         return choosing.coefficient(self.topology, self.sample_weight)
 
-    def profile(self, k: int, *, exact: bool | None = None) -> Profile:
+    def profile(self, k: Any = None, *, exact: bool | None = None) -> Profile:
         """`sizes`, `means`, `quartiles`, `shares`, `medoids`, `silhouettes` and `eta_squared`."""
-        k, table, rows = flat.check_count("k", k, 1, self.topology.n_leaves), self.table, self.rows
-        profile = self._profiles.get((k, exact)) or Profile(
-            self.topology,
-            k,
-            self._variables,
-            self.scoring,
-            lambda leaves: _names(table, rows[leaves]),
-            exact,
-        )
-        return self._profiles.setdefault((k, exact), profile) if k <= K_MAX else profile
+        return self.describe(k, exact=exact).profile
 
     def coordinates(self, *, exact: bool | None = None) -> HostArray:
         """Each row's two principal coordinates, as R's `cmdscale` gives them up to sign."""
         found = self.scoring.map(exact)
         _warn_of_sample("axes", found.sampled, exact)
-        return self._by_row(found.points.copy(), np.nan)
+        return self._leaves.by_row(found.points, np.nan)
 
     def predict(self, new: Any, k: int) -> HostArray:
         """For each new row, the cluster of `cut(k)` that the linkage would join it to first.
@@ -177,13 +225,17 @@ class Clustering:
         nodes = flat.cut_nodes(self.topology, flat.check_count("k", k, 1, self.topology.n_leaves))
         linking = assigning.Linking(self.topology, self.scoring.masses, nodes, self.method)
         missing = self.info.get("missing", "drop")
-        return predicting.predict(new, linking, self.table, self.metric, missing, self.settings)
+        return predicting.predict(new, linking, self.prepared, self.metric, missing, self.settings)
 
     def reorder(self) -> Self:
         """The same tree, turned so that the distances between neighbours have the least sum."""
-        linkage = leaf_order.reorder(self.linkage, self.table.points, self.metric, self.settings)
+        linkage = leaf_order.reorder(self.linkage, self.prepared.points, self.metric, self.settings)
         how = self.metric, self.method, self.settings, self.sample_weight
-        return type(self)(linkage, self.table, dict(self.info), *how)
+        turned = type(self)(linkage, self.prepared, dict(self.info), *how)
+        vars(turned).update(
+            {name: value for name, value in vars(self).items() if name.startswith("remembered_")}
+        )
+        return turned
 
     def to_newick(self) -> str:
         return export.newick(self.topology, self.names)
@@ -197,28 +249,43 @@ class Clustering:
         return export.json_text(self.topology, self.names, self.rows, self.info)
 
     def __repr__(self) -> str:
-        leaves = "variables" if self.table.target == "columns" else "rows"
+        leaves = "variables" if self.prepared.target == "columns" else "rows"
         how = f"{self.method.name} linkage, {self.metric.name} distances"
         return f"<Tree of {len(self.rows):,} {leaves}: {how}>"
 
     @cached_property
-    def _variables(self) -> Variables:
-        return Variables(self.topology, self.table.values, self.sample_weight)
+    def _leaves(self) -> Leaves:
+        return Leaves(self.prepared, self.metric, self.sample_weight)
 
-    def _last_k(self, k_max: int) -> int:
-        return min(flat.check_count("k_max", k_max, 2), self.topology.n_leaves)
+    @cached_property
+    def _cutter(self) -> Cutter:
+        tree = self.topology, self.sample_weight, self._leaves, self.scoring
+        return Cutter(*tree, self.metric, self.info.get("max_height"))
 
-    def _by_row(self, by_leaf: HostArray, absent: float) -> HostArray:
-        kept = self.table.kept
-        if len(by_leaf) == len(kept):
-            return by_leaf
-        out = np.full((len(kept), *by_leaf.shape[1:]), absent, by_leaf.dtype)
-        out[kept] = by_leaf
-        return out
+    def _suggester(self, exact: bool | None) -> Suggester:
+        return Suggester(self.topology, self.sample_weight, self.scoring, exact)
+
+    def _suggested_cut(self, by: str, exact: bool | None) -> Cut:
+        if by == "silhouette" and (limit := self._cutter.max_height) is not None:
+            return self._cutter.by_rule({"height": limit}, exact)
+        if by == "silhouette" and self.topology.top > 0:
+            rule = self._suggester(exact).default_rule(scored_ks(self.topology, K_MAX))
+        else:
+            rule = {"k": self.suggest_k(by, exact=exact)}
+        return self._cutter.by_rule(rule, exact).as_suggested(by)
+
+    def _remembered_cut(self, exact: bool | None) -> Cut:
+        rule = dict(self.remembered_rule or {})
+        by = rule.pop("by", None)
+        if rule and not rule.get("dynamic"):
+            return self._cutter.by_rule(rule, exact).as_suggested(by)
+        labels = read_labels(self.remembered_labels, self.prepared.kept)
+        return self._cutter.by_labels(labels, exact, rule)
 
 
-def _names(table: PreparedTable, rows: HostArray) -> list[str]:
-    return list(map(str if table.names is None else table.names.__getitem__, rows.tolist()))
+def _check_rule_name(by: str) -> None:
+    if by not in REASONS:
+        raise ValueError(f"{keyword('by')} is one of {', '.join(map(repr, REASONS))}, not {by!r}.")
 
 
 def _warn_of_sample(what: str, sampled: int, exact: bool | None) -> None:

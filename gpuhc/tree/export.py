@@ -1,7 +1,9 @@
 """A tree in other programs' formats."""
 
 import json
+import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,14 @@ _UNSAFE_IN_R = re.compile(r'[^ -~]|["\\]')
 _R_METHODS = {"ward": "ward.D2", "weighted": "mcquitty"}
 
 
-def newick(topology: Topology, names: list[str]) -> str:
-    """A branch's length is its parent's height less its own, so an inversion is negative."""
+def newick(topology: Topology, names: list[str], node_labels: Sequence[str] | None = None) -> str:
+    """A branch's length is its parent's height less its own, so an inversion is negative.
+
+    A branch that joins at the height inf has no length. `node_labels` has a text for each merge.
+    """
     n = topology.n_leaves
-    lengths = (topology.heights[topology.parents] - topology.heights).tolist()
+    with np.errstate(invalid="ignore"):
+        lengths = (topology.heights[topology.parents] - topology.heights).tolist()
     children = topology.children.tolist()
     parts = []
     pending: list[int | str] = [";", topology.root]
@@ -29,12 +35,17 @@ def newick(topology: Topology, names: list[str]) -> str:
         if isinstance(node, str):
             parts.append(node)
             continue
-        length = "" if node == topology.root else f":{lengths[node]!r}"
+        length = (
+            ""
+            if node == topology.root or not math.isfinite(lengths[node])
+            else f":{lengths[node]!r}"
+        )
         if node < n:
             parts.append(_newick_name(names[node]) + length)
         else:
             left, right = children[node - n]
-            pending += [")" + length, right, ",", left, "("]
+            label = node_labels[node - n] if node_labels is not None else ""
+            pending += [")" + (label and _newick_name(label)) + length, right, ",", left, "("]
     return "".join(parts)
 
 
@@ -55,7 +66,7 @@ def hclust_as_r(tree: dict[str, Any]) -> str:
     """R source in plain ASCII, which `dget` reads into an object of class hclust."""
     members = {
         "merge": f"matrix(as.integer({_r_vector(tree['merge'].T.ravel().tolist())}), ncol = 2)",
-        "height": f"as.numeric({_r_vector(tree['height'].tolist())})",
+        "height": f"as.numeric({_r_vector(tree['height'].tolist()).replace('inf', 'Inf')})",
         "order": f"as.integer({_r_vector(tree['order'].tolist())})",
         "labels": _r_vector([_r_text(name) for name in tree["labels"]]),
         "method": _r_text(tree["method"]),
@@ -73,7 +84,10 @@ def json_text(topology: Topology, names: list[str], rows: HostArray, info: dict[
         "names": names,
         "rows": rows.tolist(),
         "children": topology.children.tolist(),
-        "heights": topology.heights[n:].tolist(),
+        # JSON has no infinity.
+        "heights": [
+            None if math.isinf(height) else height for height in topology.linkage[:, 2].tolist()
+        ],
         "sizes": topology.sizes[n:].tolist(),
         "order": topology.order.tolist(),
     }

@@ -26,6 +26,9 @@ class Topology:
         self.first_leaves = np.arange(2 * n - 1, dtype=np.int64)
         self.starts = np.zeros(2 * n - 1, np.int64)
         lay_out(self.children, self.sizes, self.levels, self.first_leaves, self.starts)
+        # Parts that never merged join at the height inf. `top` is the greatest height below that.
+        joined = np.isfinite(self.levels)
+        self.n_parts, self.top = int((~joined).sum()) + 1, float(self.levels[joined].max())
 
     @cached_property
     def order(self) -> HostArray:

@@ -11,7 +11,7 @@ from gpuhc.tree.topology import Topology
 def coefficient(topology: Topology, weights: HostArray | None) -> float:
     """Kaufman and Rousseeuw's coefficient: the mean of 1 - (a leaf's first merge / the last)."""
     top = topology.levels[topology.root]
-    if top == 0:
+    if not 0 < top < math.inf:
         return math.nan
     joins = topology.heights[topology.parents[: topology.n_leaves]]
     if weights is not None:
@@ -20,6 +20,6 @@ def coefficient(topology: Topology, weights: HostArray | None) -> float:
 
 
 def elbow(curve: HostArray) -> int:
-    """The k whose point lies farthest below the chord of a falling curve that starts at k = 1."""
+    """The place, after the first, whose point lies farthest below the chord of a falling curve."""
     below = np.linspace(curve[0], curve[-1], len(curve)) - curve
-    return int(np.argmax(below[1:])) + 2
+    return int(np.argmax(below[1:])) + 1

@@ -41,7 +41,8 @@ def find_branches(
     share = _MAX_SCATTER[check_count("deep_split", deep_split, 0, len(_MAX_SCATTER) - 1)]
     n, masses = topology.n_leaves, topology.masses(weights)
     lightest = masses.min()
-    levels = topology.levels[n:] if n > 1 else topology.levels
+    levels = topology.levels[n:] if n > topology.n_parts else topology.levels
+    levels = levels[np.isfinite(levels)]
     floor = float(np.quantile(levels, 0.05, method="nearest"))
     reach = 0.99 * (float(levels.max()) - floor)
     max_scatter, min_gap = floor + share * reach, 0.75 * (1 - share) * reach

@@ -46,17 +46,25 @@ def cut_nodes(
     masses = topology.masses(weights)
     least = 0 if min_size is None else check_count("min_size", min_size, 1)
     big = masses >= least
-    undone = np.zeros(topology.n_leaves - 1, np.bool_)
+    # Parts that never merged are no cluster together, whatever their sizes.
+    undone = np.isinf(topology.levels[topology.n_leaves :])
     if max_size is not None:
-        undone = _oversized(topology, masses, check_count("max_size", max_size, max(least, 1)))
+        undone |= _oversized(topology, masses, check_count("max_size", max_size, max(least, 1)))
     if k is not None:
         _undo_until(topology, undone, big, k)
     elif height is not None:
         undone[_merges_above(topology, height)] = True
     elif max_size is None:
-        undone = _holds_two(topology, big)
+        undone |= _holds_two(topology, big)
     nodes = _tops(topology, np.flatnonzero(undone))
     return nodes[big[nodes]]
+
+
+def most_clusters(topology: Topology, min_size: int, weights: HostArray | None) -> tuple[int, int]:
+    """The least and the greatest k that a cut with this `min_size` can have."""
+    undone = np.isinf(topology.levels[topology.n_leaves :])
+    forced, _, counts = _counts_downward(topology, undone, topology.masses(weights) >= min_size)
+    return forced, int(counts.max(initial=forced))
 
 
 def label_leaves(topology: Topology, nodes: HostArray) -> HostArray:
@@ -76,18 +84,27 @@ def stretches(topology: Topology, k_max: int) -> tuple[HostArray, HostArray]:
 
 def cut_height(topology: Topology, k: int) -> float:
     """Where to draw the line that leaves k clusters."""
-    if check_count("k", k, 1, topology.n_leaves) == 1:
-        return float(topology.levels[topology.root]) * 1.02
+    if check_count("k", k, 1, topology.n_leaves) <= topology.n_parts:
+        return topology.top * 1.02
     bottoms, tops = stretches(topology, k)
     return float(bottoms[-1] / 2 + tops[-1] / 2)
 
 
+def falls_in_inversion(topology: Topology, k: int) -> bool:
+    """Whether a merge that the cut undoes is lower than one that it keeps."""
+    lowest_undone, highest_kept = _heights_around(topology, k)
+    return lowest_undone < highest_kept * (1 - _TIE)
+
+
 def falls_in_tie(topology: Topology, k: int) -> bool:
-    """Whether a merge that the cut undoes is no higher than one that it keeps."""
-    if check_count("k", k, 1, topology.n_leaves) in (1, topology.n_leaves):
-        return False
-    bottoms, tops = stretches(topology, k)
-    return bool(tops[-1] - bottoms[-1] <= _TIE * tops[-1])
+    """Whether the lowest merge that the cut undoes is as high as the highest that it keeps."""
+    return math.isclose(*_heights_around(topology, k), rel_tol=_TIE)
+
+
+def _heights_around(topology: Topology, k: int) -> tuple[float, float]:
+    heights = topology.heights[topology.n_leaves :]
+    kept = topology.n_leaves - check_count("k", k, 1, topology.n_leaves)
+    return float(heights[kept:].min(initial=np.inf)), float(heights[:kept].max(initial=-np.inf))
 
 
 def _merges_above(topology: Topology, height: object) -> HostArray:
@@ -117,21 +134,27 @@ def _oversized(topology: Topology, masses: HostArray, max_size: int) -> HostArra
     return masses[topology.n_leaves :] > max_size
 
 
+def _counts_downward(
+    topology: Topology, undone: HostArray, big: HostArray
+) -> tuple[int, HostArray, HostArray]:
+    """The big clusters that `undone` leaves; the other merges, last first; the count after each."""
+    gains = big[topology.children].sum(axis=1) - big[topology.n_leaves :]  # -1, 0 or 1
+    forced, downward = int(big[topology.root] + gains[undone].sum()), np.flatnonzero(~undone)[::-1]
+    return forced, downward, forced + np.cumsum(gains[downward])
+
+
 def _undo_until(topology: Topology, undone: HostArray, big: HostArray, k: int) -> None:
     """Undo further merges from the top, until k clusters are big enough."""
-    gains = (
-        big[topology.children].sum(axis=1) - big[topology.n_leaves :]
-    )  # -1, 0 or 1 for each merge
-    forced = int(big[topology.root] + gains[undone].sum())
+    forced, downward, counts = _counts_downward(topology, undone, big)
     if forced > k:
+        by_size = np.count_nonzero(undone) >= topology.n_parts
+        cause = "max_size splits this tree into" if by_size else "This tree's separate parts make"
         raise ValueError(
-            f"max_size splits this tree into {forced} clusters, which is more than k={k}. "
-            "Raise k or max_size."
+            f"{cause} {forced} clusters, which is more than k={k}. "
+            f"Raise k or {'max_size' if by_size else 'min_size'}."
         )
     if forced == k:
         return
-    downward = np.flatnonzero(~undone)[::-1]
-    counts = forced + np.cumsum(gains[downward])
     most = counts.max(initial=forced)
     if most < k:
         raise ValueError(

@@ -11,7 +11,6 @@ from gpuhc.support.keywords import keyword
 from gpuhc.support.validation import is_sparse
 from gpuhc.tree.cuts.flat import check_count
 from gpuhc.tree.evidence.resampling import Clustered, Resampler
-from gpuhc.tree.scores.curves import members_of
 from gpuhc.tree.scores.moments import Moments
 from gpuhc.tree.scores.pairs import open_pairs
 from gpuhc.tree.scores.scorer import K_MAX, Scorer
@@ -102,7 +101,7 @@ def _log_within(
     metric, settings = resampler.tree.metric, resampler.settings
     if metric.euclidean or metric.squared_euclidean:
         groups, masses = Groups.of(topology, last), topology.masses(weights)
-        members = members_of(topology, groups, topology.order, masses[topology.order])
+        members = groups.in_leaf_order(topology, masses)
         with open_pairs(rows, metric, settings, None) as pairs:
             moments = Moments(pairs, members)
         least = moments.scatters.sum()
@@ -110,7 +109,7 @@ def _log_within(
         within, log_unit = np.cumsum([least, *added])[::-1], np.log(pairs.unit)
         log_unit *= pairs.coordinate_power
     else:
-        curves = Scorer(topology, weights, lambda: rows, metric, settings).curves(last, 1, True)
+        curves = Scorer(topology, weights, lambda: rows, metric, settings).curves(last, True)
         within, log_unit = curves.within[1 : last + 1], np.log(curves.unit)
     with np.errstate(divide="ignore"):
         return np.log(within) + log_unit

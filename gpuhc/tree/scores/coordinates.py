@@ -45,7 +45,7 @@ def principal_coordinates(
 
 
 def _principal_components(pairs: Pairs, shares: HostArray) -> tuple[HostArray, HostArray, float]:
-    take, everyone = pairs.coordinates(), np.arange(len(shares))
+    take, everyone = pairs.coordinates, np.arange(len(shares))
     width = take(everyone[:1]).shape[1]
     parts = pairs.parts(len(shares), width)
     center = sum((take(everyone[part]) * shares[part, None]).sum(axis=0) for part in parts)

@@ -3,41 +3,54 @@
 import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.tree.scores.pairs import LeafGroups, Pairs
+from gpuhc.tree.partition import LeafGroups
+from gpuhc.tree.scores.pairs import Pairs
+
+# Cells that are worked on at a time, so that they stay in the processor's cache.
+_CACHED_CELLS = 1 << 17
+
+
+def add_by_group(out: HostArray, rows: HostArray, owners: HostArray, weights: HostArray) -> None:
+    """Add each row, times its weight, to out[its owner]. `owners` is sorted."""
+    from scipy import sparse
+
+    first, stop = owners[0], owners[-1] + 1
+    starts = owners.searchsorted(np.arange(first, stop + 1))
+    out[first:stop] += sparse.csr_array((weights, np.arange(len(rows)), starts)) @ rows
 
 
 class Moments:
     def __init__(self, pairs: Pairs, groups: LeafGroups) -> None:
-        self._pairs, self._take = pairs, pairs.coordinates()
+        self._pairs, take = pairs, pairs.coordinates
         leaves, starts, shares = groups
-        owners = np.repeat(np.arange(groups.n_groups), np.diff(starts))
-        self.masses = np.add.reduceat(shares.astype(np.float64), starts[:-1])
+        owners, self.masses = groups.owners, groups.masses
         # From a member, so that identical rows have exactly their own mean and no scatter.
-        anchors = self._take(leaves[starts[:-1]])
-        offsets, self.scatters = np.zeros_like(anchors), np.zeros(groups.n_groups)
-        for part in pairs.parts(len(leaves), anchors.shape[1]):
-            gaps = self._take(leaves[part]) - anchors[owners[part]]
-            gaps *= shares[part, None]
-            present, firsts = np.unique(owners[part], return_index=True)
-            offsets[present] += np.add.reduceat(gaps, firsts)
-        self.means = anchors + offsets / self.masses[:, None]
-        for part in pairs.parts(len(leaves), anchors.shape[1]):
-            gaps = self._take(leaves[part]) - self.means[owners[part]]
-            squares = np.einsum("ij,ij->i", gaps, gaps) * shares[part]
-            self.scatters += np.bincount(owners[part], squares, groups.n_groups)
+        self.means = take(leaves[starts[:-1]])
+        offsets, parts = np.zeros_like(self.means), self._parts(len(leaves))
+        for part in parts:
+            gaps = take(leaves[part])
+            gaps -= self.means[owners[part]]
+            add_by_group(offsets, gaps, owners[part], shares[part])
+        offsets /= self.masses[:, None]
+        self.means += offsets
+        # Each leaf's squared gap to its group's mean.
+        self.own_squares = np.empty(len(leaves))
+        for part in parts:
+            gaps = take(leaves[part])
+            gaps -= self.means[owners[part]]
+            self.own_squares[part] = np.einsum("ij,ij->i", gaps, gaps)
+        self.scatters = np.bincount(owners, self.own_squares * shares, groups.n_groups)
 
     def sums(self, leaves: HostArray) -> HostArray:
         """(groups, leaves): the weighted sums of the squared gaps."""
         from scipy.spatial.distance import cdist
 
         out = np.empty((len(self.means), len(leaves)))
-        step = max(min(self._pairs.cells, 1 << 16) // self.means.shape[1], 1)
 
-        def work(start: int) -> None:
-            part = slice(start, start + step)
-            out[:, part] = cdist(self.means, self._take(leaves[part]), "sqeuclidean")
+        def work(part: slice) -> None:
+            out[:, part] = cdist(self.means, self._pairs.coordinates(leaves[part]), "sqeuclidean")
 
-        self._pairs.call.each(work, range(0, len(leaves), step))
+        self._pairs.call.each(work, self._parts(len(leaves)))
         out *= self.masses[:, None]
         out += self.scatters[:, None]
         return out
@@ -51,3 +64,7 @@ class Moments:
         self.masses[left] += self.masses[right]
         self.scatters[left] += self.scatters[right] + added
         return added
+
+    def _parts(self, count: int) -> list[slice]:
+        step = max(min(self._pairs.cells, _CACHED_CELLS) // self.means.shape[1], 1)
+        return [slice(start, start + step) for start in range(0, count, step)]

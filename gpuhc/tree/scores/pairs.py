@@ -7,8 +7,8 @@ threads changes a bit of it.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,22 +22,13 @@ from gpuhc.engine.loading import Opened, open_job
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.tree import folds
 from gpuhc.support.settings import Settings
+from gpuhc.tree.partition import LeafGroups
 
 Step = TypeVar("Step")
 # Cells of a working array, and the bytes that its copies take together for each.
 _MOST_CELLS, _BYTES_A_CELL = 1 << 22, 48
-
-
-class LeafGroups(NamedTuple):
-    """Group g is leaves[starts[g] : starts[g + 1]], and `shares` weighs each leaf."""
-
-    leaves: HostArray
-    starts: HostArray
-    shares: HostArray
-
-    @property
-    def n_groups(self) -> int:
-        return len(self.starts) - 1
+# Up to so many leaves, a group is quicker pair by pair than in a tile of its own.
+_LISTED_GROUP = 32
 
 
 def _typed(groups: LeafGroups) -> LeafGroups:
@@ -78,24 +69,24 @@ class Pairs:
     @property
     def coordinate_power(self) -> int:
         """The power of a distance that is the squared gap between two `coordinates`, or else 0."""
-        if not isinstance(self.source, DenseRows) or self.metric.function is not None:
+        if self.source.dense_formula is None:
             return 0
         return 2 if self.metric.euclidean else int(self.metric.squared_euclidean)
 
-    def coordinates(self) -> Callable[[HostArray], HostArray]:
-        """A function from leaves to their points on the host, measured from the first leaf."""
+    def coordinates(self, leaves: HostArray) -> HostArray:
+        """The leaves' points on the host, measured from the first leaf."""
+        points = self._take(leaves)
+        points -= self._origin
+        points *= self.scale ** (self.coordinate_power / 2)
+        return points
+
+    @cached_property
+    def _origin(self) -> HostArray:
+        return self._take(slots_up_to(1))
+
+    def _take(self, leaves: HostArray) -> HostArray:
         assert isinstance(self.source, DenseRows)
-        rows, device = self.source, self.device
-        origin = device.download(rows.take(slots_up_to(1)))
-        factor = self.scale ** (self.coordinate_power / 2)
-
-        def take(leaves: HostArray) -> HostArray:
-            points = device.download(rows.take(leaves))
-            points -= origin
-            points *= factor
-            return points
-
-        return take
+        return self.device.download(self.source.take(leaves))
 
     def blocks(self, leaves: HostArray) -> list[Block]:
         return self.source.blocks(leaves.astype(np.int32))
@@ -165,6 +156,33 @@ class Pairs:
         sums = device.download(out)
         sums[0] += device.download(mirrored)
         return sums if order is None else sums[:, :, order.argsort()]
+
+    def sums_inside(self, groups: LeafGroups) -> HostArray:
+        """Each of the groups' leaves' weighted sum of distances to its own group."""
+        leaves, starts, shares = groups
+        counts, totals = groups.counts, np.zeros(len(leaves))
+        for size in np.unique(counts[(counts > 1) & (counts <= _LISTED_GROUP)]).tolist():
+            offsets, sides = starts[:-1][counts == size, None], np.triu_indices(size, 1)
+            for part in self.parts(len(offsets), size * size):
+                first, second = ((offsets[part] + side).ravel() for side in sides)
+                gaps = self.between(leaves[first], leaves[second])
+                np.add.at(totals, first, gaps * shares[second])
+                np.add.at(totals, second, gaps * shares[first])
+
+        def work(task: tuple[int, Block, list[Block]]) -> None:
+            start, rows, sides = task
+            out = totals[start + rows.start :][: len(rows.slots)]
+            for columns in sides:
+                weights = shares[start + columns.start :][: len(columns.slots)]
+                tile = self.device.download(self.tile(rows, columns))
+                out += np.einsum("ij,j->i", tile, weights * self.scale)
+
+        tasks = []
+        for start, stop in np.column_stack([starts[:-1], starts[1:]])[counts > _LISTED_GROUP]:
+            sides = self.source.blocks(leaves[start:stop].astype(np.int32), side=self.source.side)
+            tasks += [(start, rows, sides) for rows in sides]
+        self.call.each(work, tasks)
+        return totals
 
     @in_shares(_to_groups, join=lambda first, other: np.where(np.isinf(first), other, first))
     def extremes(self, leaves: HostArray, groups: LeafGroups, sign: float) -> HostArray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,16 @@ import numpy as np
 from gpuhc.distances.metrics import Metric
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.settings import Settings
-from gpuhc.tree.cuts.flat import cut_nodes, label_leaves
+from gpuhc.tree.cuts.flat import cut_nodes, most_clusters
+from gpuhc.tree.partition import FEW_CLUSTERS, LeafGroups, Partition
 from gpuhc.tree.scores.coordinates import AXES, Map, principal_coordinates
 from gpuhc.tree.scores.cophenetic import correlate
-from gpuhc.tree.scores.curves import Curves, Widths, build_curves, widths_against_sample
+from gpuhc.tree.scores.curves import Curves, build_curves
+from gpuhc.tree.scores.medoids import find_medoids
 from gpuhc.tree.scores.pairs import Pairs, open_pairs
-from gpuhc.tree.scores.silhouettes import Groups, draw_sample
+from gpuhc.tree.scores.sampling import draw_sample, sample_counts
+from gpuhc.tree.scores.silhouettes import Groups
+from gpuhc.tree.scores.widths import Widths, widths_against_sample, widths_of_few, widths_of_many
 from gpuhc.tree.topology import Topology
 
 K_MAX = 20
@@ -25,7 +30,7 @@ SCORES = (20_000, 10_000)
 WIDTHS = (20_000, 2_000)
 MAP = (5_000, 1_000)
 # One pass serves every k up to one of these.
-_TOPS = (K_MAX, 50)
+_TOPS = (K_MAX, FEW_CLUSTERS)
 
 
 class Score(float):
@@ -43,6 +48,11 @@ class Score(float):
         return super().__repr__() + mark
 
 
+def check_exact(exact: object) -> None:
+    if exact not in (None, True, False):
+        raise ValueError(f"exact= is True, False or None, not {exact!r}.")
+
+
 class Scorer:
     """`exact` is True, False for a sample, or None to decide by the number of leaves."""
 
@@ -54,53 +64,109 @@ class Scorer:
         metric: Metric,
         settings: Settings,
     ) -> None:
-        self._topology, self._points, self._metric, self._settings = (
-            topology,
-            points,
-            metric,
-            settings,
-        )
+        self._topology, self._weights, self._points = topology, weights, points
+        self._metric, self._settings = metric, settings
         self.masses = topology.masses(weights)
+        # The power of a distance that counts as a square.
+        self._power = 1 if metric.squared_euclidean else 2
         self._curves: dict[tuple[int, int], Curves] = {}
-        self._latest: tuple[tuple[int, int, int], Curves] | None = None
+        self._sized: dict[tuple[int, int], dict[int, Widths]] = {}
+        # By node, for default and for exact medoids.
+        self._medoids: tuple[dict[int, HostArray], dict[int, HostArray]] = {}, {}
         self._fits: dict[int, Score] = {}
         self._maps: dict[int, Map] = {}
 
     def open(self, task: str | None) -> AbstractContextManager[Pairs]:
         return open_pairs(self._points(), self._metric, self._settings, task)
 
-    def curves(self, k: int, k_min: int, exact: bool | None = None) -> Curves:
-        """Scores from k down to `k_min` or further, with the widths and the medoids at k."""
+    def curves(self, k: int, exact: bool | None = None) -> Curves:
+        """Scores of the plain cuts into 1 to k clusters, or more."""
         size = self._sample_size(SCORES, exact)
         top = min(next((top for top in _TOPS if k <= top), k), self._topology.n_leaves)
-        if top <= _TOPS[-1]:
-            if (top, size) not in self._curves:
-                self._curves[top, size] = self._climb(range(1, top + 1), 1, size)
-            return self._curves[top, size]
-        latest = self._latest
-        if latest is None or latest[0] != (k, k_min, size):
-            latest = self._latest = (k, k_min, size), self._climb(range(k, k + 1), k_min, size)
-        return latest[1]
+        if top == 1:
+            return Curves(
+                np.zeros(1, np.int64), self.masses, 0, np.zeros(2), np.zeros(2), 1.0, {}, {}
+            )
+        if (top, size) not in self._curves:
+            with self.open("Scoring") as pairs:
+                curves = build_curves(pairs, self._topology, self.masses, top, size, self._power)
+            self._curves[top, size] = curves
+            for kept in self._medoids:
+                kept |= {node: np.array([leaf, 0]) for node, leaf in curves.medoids.items()}
+        return self._curves[top, size]
 
-    def widths(self, k: int, exact: bool | None = None) -> Widths:
-        curves = self.curves(k, k, exact)
-        labels = label_leaves(self._topology, cut_nodes(self._topology, k))[curves.leaves]
-        return Widths(curves.leaves, labels, curves.widths[k], curves.weights, curves.sampled)
+    def widths(self, partition: Partition, exact: bool | None = None) -> Widths:
+        """The widths of all clustered leaves, or of a sample."""
+        k, size = partition.k, self._sample_size(SCORES, exact)
+        if k < 2:
+            leaves, _, shares = partition.members
+            return Widths(leaves, partition.codes[leaves], np.full(len(leaves), np.nan), shares, 0)
+        if k > FEW_CLUSTERS:
+            return self.many_clusters(partition, exact)[0]
+        if partition.is_plain:
+            found = self.curves(k, exact)
+            labels = partition.codes[found.leaves]
+            return Widths(found.leaves, labels, found.widths[k], found.weights, found.sampled)
+        with self.open("Scoring") as pairs:
+            size = 0 if pairs.coordinate_power == 1 else size
+            return widths_of_few(pairs, [partition], self.masses, size)[0]
 
-    def all_widths(self, k: int, exact: bool | None) -> tuple[HostArray, int]:
+    def many_clusters(
+        self, partition: Partition, exact: bool | None
+    ) -> tuple[Widths, float, float]:
+        """The widths, and the sum of squares within the clusters with its unit."""
+        use_sample = bool(self._sample_size(SCORES, exact))
+        with self.open("Scoring") as pairs:
+            found, totals = widths_of_many(pairs, partition, self.masses, use_sample)
+        within = (
+            found.weights * totals[self._power - 1] / partition.masses[found.labels - 1]
+        ).sum()
+        with np.errstate(over="ignore"):
+            return found, float(within / 2), float(np.float64(pairs.unit) ** self._power)
+
+    def sized_widths(self, min_size: int, exact: bool | None) -> dict[int, Widths]:
+        """By k up to `K_MAX`, for the cuts that set the branches below `min_size` aside."""
+        key, topology = (min_size, self._sample_size(SCORES, exact)), self._topology
+        if key not in self._sized:
+            fewest, most = most_clusters(topology, min_size, self._weights)
+            counts = range(max(fewest, 2), min(most, K_MAX) + 1)
+            cuts = (
+                cut_nodes(topology, k, min_size=min_size, weights=self._weights) for k in counts
+            )
+            partitions = [Partition.of_nodes(topology, nodes, self._weights) for nodes in cuts]
+            found = []
+            if partitions:
+                with self.open("Scoring") as pairs:
+                    found = widths_of_few(pairs, partitions, self.masses, key[1])
+            self._sized[key] = dict(zip(counts, found, strict=True))
+        return self._sized[key]
+
+    def all_widths(self, partition: Partition, exact: bool | None) -> tuple[HostArray, int]:
         """A width for every leaf, and the size of the sample that they are measured against."""
+        found = None
         if size := self._sample_size(WIDTHS, exact):
             with self.open("Scoring") as pairs:
-                if pairs.coordinate_power != 1:
-                    return widths_against_sample(pairs, self._topology, self.masses, k, size)
-        curves = self.curves(k, k, exact=True)
-        widths = np.empty(self._topology.n_leaves)
-        widths[curves.leaves] = curves.widths[k]
-        return widths, 0
+                if pairs.coordinate_power != 1 or partition.k > FEW_CLUSTERS:
+                    found = widths_against_sample(pairs, partition, self.masses, size)
+        found = found or self.widths(partition, exact=True)
+        widths = np.full(self._topology.n_leaves, np.nan)
+        widths[found.leaves] = found.widths
+        return widths, found.sampled
+
+    def medoids(self, partition: Partition, exact: bool | None) -> HostArray:
+        """(clusters, 2): the medoid, and 1 where it is only the best of a shortlist."""
+
+        def find(groups: LeafGroups) -> HostArray:
+            if len(groups.leaves) == groups.n_groups:
+                return np.column_stack([groups.leaves, np.zeros_like(groups.leaves)])
+            with self.open("Finding medoids") as pairs:
+                return find_medoids(pairs, groups, bool(exact))
+
+        return partition.by_cluster(find, self._medoids[bool(exact)])
 
     def cophenetic_correlation(self, exact: bool | None) -> Score:
         topology, size = self._topology, self._sample_size(SCORES, exact)
-        if topology.levels[topology.root] == 0:
+        if not 0 < topology.levels[topology.root] < math.inf:
             return Score(math.nan)
         if size not in self._fits:
             leaves, shares = self._sample(size) or (topology.order, self.masses[topology.order])
@@ -127,8 +193,7 @@ class Scorer:
             return pairs.matrix(np.asarray(leaves)) * pairs.unit
 
     def _sample_size(self, limits: tuple[int, int], exact: bool | None) -> int:
-        if exact not in (None, True, False):
-            raise ValueError(f"exact= is True, False or None, not {exact!r}.")
+        check_exact(exact)
         most, size = limits
         return 0 if exact or self._topology.n_leaves <= (most if exact is None else size) else size
 
@@ -137,13 +202,39 @@ class Scorer:
         if not size:
             return None
         groups = Groups.of(self._topology, min(K_MAX, self._topology.n_leaves))
-        return draw_sample(self._topology, self.masses, groups, size)
+        members = groups.in_leaf_order(self._topology, self.masses)
+        leaves, _, shares = draw_sample(members, sample_counts(members, size))
+        return leaves, shares
 
-    def _climb(self, kept: range, k_min: int, size: int) -> Curves:
-        if self._topology.n_leaves == 1:
-            leaves, nothing = np.zeros(1, np.int64), np.full(2, np.nan)
-            by_k = {1: nothing[:1]}, {1: leaves}
-            return Curves(leaves, self.masses, 0, nothing, np.zeros(2), 1.0, *by_k)
-        power = 1 if self._metric.squared_euclidean else 2
-        with self.open("Scoring") as pairs:
-            return build_curves(pairs, self._topology, self.masses, kept, k_min, size, power)
+
+class CutScores:
+    """The scores of one cut, each made on first use."""
+
+    def __init__(
+        self, scorer: Scorer, partition: Partition, exact: bool | None, min_size: int | None = None
+    ) -> None:
+        """With `min_size`, the cut is one of `Scorer.sized_widths`, which share their pass."""
+        self._scorer, self.partition, self._exact, self._min_size = (
+            scorer,
+            partition,
+            exact,
+            min_size,
+        )
+
+    @cached_property
+    def widths(self) -> Widths:
+        if self._min_size and 2 <= self.partition.k <= K_MAX:
+            return self._scorer.sized_widths(self._min_size, self._exact)[self.partition.k]
+        return self._scorer.widths(self.partition, self._exact)
+
+    @property
+    def medoids(self) -> HostArray:
+        return self._medoids[:, 0]
+
+    @property
+    def exact_medoids(self) -> bool:
+        return not self._medoids[:, 1].any()
+
+    @cached_property
+    def _medoids(self) -> HostArray:
+        return self._scorer.medoids(self.partition, self._exact)

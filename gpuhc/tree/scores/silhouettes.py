@@ -7,6 +7,8 @@ import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.tree.cuts.flat import cut_nodes
+from gpuhc.tree.partition import LeafGroups
+from gpuhc.tree.scores.widths import width
 from gpuhc.tree.topology import Topology
 
 
@@ -22,6 +24,9 @@ class Groups:
         nodes = cut_nodes(topology, k)
         nodes = nodes[np.argsort(topology.starts[nodes])]
         return cls(nodes, np.append(topology.starts[nodes], topology.n_leaves))
+
+    def in_leaf_order(self, topology: Topology, masses: HostArray) -> LeafGroups:
+        return LeafGroups(topology.order, self.bounds, masses[topology.order].astype(np.float64))
 
     def holding(self, positions: HostArray) -> HostArray:
         return np.searchsorted(self.bounds, positions, "right") - 1
@@ -48,9 +53,8 @@ def climb(
     leaves: HostArray,
     itself: HostArray,
     sums: HostArray,
-    k_min: int,
 ) -> Iterator[Rung]:
-    """Merge the groups one at a time, down to `k_min` clusters.
+    """Merge the groups one at a time, down to one cluster.
 
     `sums` is (powers, groups, leaves), with the plain distances first, and is used up. `itself`
     is the part of its cluster's mass that is no company for a leaf. A merged cluster takes over
@@ -63,21 +67,17 @@ def climb(
     own = groups.holding(topology.starts[leaves])
     nearest, apart = np.zeros(len(leaves), np.int64), np.zeros(len(leaves))
     stale = rows
-    for k in range(len(slot_nodes), k_min - 1, -1):
+    for k in range(len(slot_nodes), 0, -1):
         slots = np.flatnonzero(living)
         means = sums[0][np.ix_(slots, stale)] / slot_masses[slots, None]
         means[slots[:, None] == own[stale]] = np.inf
         nearest[stale], apart[stale] = slots[means.argmin(axis=0)], means.min(axis=0)
 
         totals = sums[:, own, rows]
-        company = slot_masses[own] - itself
-        with np.errstate(invalid="ignore", divide="ignore"):
-            within = totals[0] / company
-            widths = (apart - within) / np.maximum(apart, within)
-        widths[(company <= 0) | (apart == within)] = 0
+        widths = width(totals[0], slot_masses[own] - itself, apart)
         yield Rung(k, slot_nodes[own], totals, widths if k > 1 else np.full(len(rows), np.nan))
 
-        if k > k_min:
+        if k > 1:
             node = topology.root + 2 - k
             left, right = groups.joined_at(topology, k)
             sums[:, left] += sums[:, right]
@@ -85,27 +85,3 @@ def climb(
             own[own == right] = left
             # A merged cluster's mean lies between its parts', so it unseats no other neighbour.
             stale = np.flatnonzero((nearest == left) | (nearest == right))
-
-
-def draw_sample(
-    topology: Topology, masses: HostArray, groups: Groups, size: int
-) -> tuple[HostArray, HostArray]:
-    """About `size` seeded leaves in leaf order, and the mass that each stands for.
-
-    They are spread evenly over each group's mass, and a small group gets more than its share.
-    """
-    weights, group_masses = masses[topology.order].astype(np.float64), masses[groups.nodes]
-    least = max(size // (2 * len(groups.nodes)), 2)
-    counts = np.maximum(size * (group_masses / masses[topology.root]), least).astype(np.int64)
-    whole = counts >= np.diff(groups.bounds)
-    shares = np.where(np.repeat(whole, np.diff(groups.bounds)), weights, 0.0)
-    counts[whole] = 0
-    group = np.repeat(np.arange(len(counts)), counts)
-    rank = np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
-    strides, passed = group_masses[group] / counts[group], np.cumsum(weights)
-    first, stop = groups.bounds[group], groups.bounds[group + 1]
-    marks = (rank + np.random.default_rng(0).random(len(group))) * strides
-    drawn = np.searchsorted(passed, marks + passed[first] - weights[first], "right")
-    np.add.at(shares, drawn.clip(first, stop - 1), strides)
-    positions = np.flatnonzero(shares)
-    return topology.order[positions], shares[positions]

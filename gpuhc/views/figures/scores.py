@@ -76,7 +76,7 @@ def _draw_widths(figure: Figure, ax: Axes, grouping: Grouping) -> None:
         style.heading(ax, title, "One cluster has no silhouettes.", size=10)
         ax.set_axis_off()
         return
-    found = tree.scoring.widths(grouping.k)
+    found = tree.describe(grouping.k).widths
     numbers = grouping.largest(MOST_CLUSTERS)
     named = len(found.leaves) <= MOST_NAMED_BARS
     # Lengths down the plot are in points, so that names and numbers never overlap.

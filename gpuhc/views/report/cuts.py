@@ -91,7 +91,7 @@ class CutWriter:
         sample = sample_words(tree, profile.sampled)
         verdict = "One cluster has no silhouette."
         if k > 1:
-            found = tree.scoring.widths(k)
+            found = tree.describe(k).widths
             mean = float(np.average(found.widths, weights=found.weights))
             verdict = f"Mean silhouette {score_text(mean)}{' (sampled)' * bool(found.sampled)}, "
             verdict += f"which points to {structure_words(mean)}."

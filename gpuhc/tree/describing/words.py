@@ -1,0 +1,110 @@
+"""The words that set a cluster's names apart from all other names.
+
+No list of common words is needed, so any language will do if it puts spaces between its words.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import chain, takewhile
+
+import numpy as np
+import pandas as pd
+
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.tree.partition import Partition
+
+_MOST_WORDS, _CANDIDATES = 3, 6
+# A word must be so many times as common in the cluster as outside it.
+_LEAST_LIFT = 2.0
+# After the first word, the share of its score that another needs.
+_LEAST_SCORE = 0.25
+# Names with so many words on average are text, not identifiers.
+_WORDS_OF_TEXT = 3
+# Persian and the Indic scripts put these invisible joiners inside words, and Tibetan its tsheg.
+_JOINERS = "\u200c\u200d\u0f0b"
+
+
+class Vocabulary:
+    """Which words each leaf's name holds."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        from scipy import sparse
+
+        found = _words_by_name(names)
+        lengths = np.fromiter(map(len, found), np.int64, len(found))
+        spellings, spelled = pd.factorize(np.array(list(chain.from_iterable(found)), object))
+        # A word is shown in its most frequent spelling. Numbers and lone letters are no words.
+        frequent = np.argsort(-np.bincount(spellings), kind="stable")
+        keys = np.array([_key(spelling) for spelling in spelled[frequent]], object)
+        word_of = np.empty(len(spelled), np.int64)
+        word_of[frequent] = ranked = pd.factorize(keys)[0]
+        codes, firsts = np.unique(ranked, return_index=True)
+        self._words = spelled[frequent[firsts[codes >= 0]]]
+        words, leaves = word_of[spellings], np.repeat(np.arange(len(found)), lengths)
+        cells = leaves[words >= 0], words[words >= 0]
+        self._holds = sparse.csr_array(
+            (np.ones(len(cells[0])), cells), (len(found), len(self._words))
+        )
+        self._holds.data[:] = 1
+        self.is_text = bool(self._holds.nnz >= _WORDS_OF_TEXT * len(found))
+
+    def marking(self, partition: Partition, places: HostArray) -> tuple[list[list[str]], HostArray]:
+        """For the clusters at `places`: their words, and the share of each that has the first."""
+        from scipy import sparse
+
+        leaves, starts, shares = partition.members.only(places)
+        weights = np.ones(len(partition.codes)) if partition.weights is None else partition.weights
+        # Counted in rows of average weight, so that the unit of the weights changes nothing.
+        unit = min(weights.mean(), 1.0) if (weights % 1).any() else 1.0
+        counts = sparse.csr_array((shares / unit, leaves, starts), (len(places), len(weights)))
+        counts = (counts @ self._holds).tocoo()
+        owners, words, inside = counts.row, counts.col, counts.data
+        masses = partition.masses[places][owners] / unit
+        outside = np.maximum((weights @ self._holds)[words] / unit - inside, 0)
+        share, elsewhere = inside / masses, (outside + 0.5) / (weights.sum() / unit - masses + 1)
+        lift = share / elsewhere if partition.counts.max() < len(weights) else np.zeros(len(share))
+        marked = np.flatnonzero((lift >= _LEAST_LIFT) & (inside > 1))
+        scores = _score(share[marked], elsewhere[marked], inside[marked])
+
+        order = np.lexsort((words[marked], -scores, owners[marked]))
+        marked, scores = marked[order], scores[order]
+        firsts = owners[marked].searchsorted(owners[marked])
+        is_near_top = np.arange(len(marked)) - firsts < _CANDIDATES
+        coverage = np.zeros(len(places))
+        coverage[owners[marked[firsts]]] = share[marked[firsts]]
+        marked = marked[is_near_top & (scores >= _LEAST_SCORE * scores[firsts])]
+        chosen: list[list[str]] = [[] for _ in places]
+        for owner, word in zip(owners[marked].tolist(), self._words[words[marked]], strict=True):
+            title = chosen[owner]
+            if len(title) < _MOST_WORDS and not any(_are_forms(word, other) for other in title):
+                title.append(word)
+        return chosen, coverage
+
+
+def _score(share: HostArray, elsewhere: HostArray, count: HostArray) -> HostArray:
+    """High for a word that many members have, and few others."""
+    return share * np.log(share / elsewhere) ** 2
+
+
+def _words_by_name(names: Sequence[str]) -> list[list[str]]:
+    """`\\w` would end a word at each combining mark, such as the vowel signs of Devanagari."""
+    names = [unicodedata.normalize("NFC", name) for name in names]
+    used = set("".join(names))
+    inside = [sign for sign in used if unicodedata.category(sign)[0] in "LMN" or sign in _JOINERS]
+    letter = f"[a-z{re.escape(''.join(inside))}]"
+    return list(map(re.compile(rf"{letter}+(?:(?<!\d)['\u2019-](?!\d){letter}+)*").findall, names))
+
+
+def _key(spelling: str) -> str | None:
+    is_lone_letter = len(spelling) == 1 and spelling.lower() != spelling.upper()
+    return spelling.casefold() if any(map(str.isalpha, spelling)) and not is_lone_letter else None
+
+
+def _are_forms(word: str, other: str) -> bool:
+    """Whether two words differ only in a short ending, as "plant" and "plants" do."""
+    same = takewhile(bool, map(str.__eq__, word.lower(), other.lower()))
+    stem = sum(same)
+    endings = word[stem:] + other[stem:]
+    is_short = len(word) - stem <= 3 and len(other) - stem <= 3
+    return stem >= 4 and is_short and not any(map(str.isdigit, endings))
