@@ -36,6 +36,13 @@ def test_metrics_on_a_stack(metric, backend):
         check_tree(Z, squareform(pdist(X.astype(float), metric)), "average", absolute=1e-15)
 
 
+@pytest.mark.parametrize("method", ["ward", "average"])
+def test_wide_rows(method):
+    arrays = ragged(columns=61)
+    for Z, X in zip(gpuhc.linkage_many(arrays, method), arrays, strict=True):
+        check_tree(Z, squareform(pdist(X)), method)
+
+
 def test_inputs_of_every_kind_give_what_linkage_gives(backend):
     X = ragged()[2]
     arrays = [X, X * 1e200, X[:, :2], pdist(X), X.tolist(), X * 1e-200, X[::-1]]

@@ -9,7 +9,7 @@ from gpuhc.distances.methods import find_method
 from gpuhc.distances.metrics import Metric, find_metric
 from gpuhc.engine.build import build_linkage
 from gpuhc.engine.clusters.matrix import condensed_matrix
-from gpuhc.engine.constraints import Constraints
+from gpuhc.engine.constraints import UNCONSTRAINED, Constraints
 from gpuhc.engine.loading import open_job
 from gpuhc.engine.many import build_many
 from gpuhc.kernels.arrays import HostArray
@@ -73,7 +73,8 @@ def linkage(
     if distance.name != "precomputed":
         warn_if_distances(data)
     job = data, rule, distance, sample_weight, settings
-    constraints = Constraints(max_height, connectivity, unlisted)
+    is_free = max_height is None and connectivity is None and unlisted is None
+    constraints = UNCONSTRAINED if is_free else Constraints(max_height, connectivity, unlisted)
     if not optimal_ordering:
         return build_linkage(*job, constraints)[0]
     from gpuhc.tree.leaf_order import reorder

@@ -19,7 +19,7 @@ from gpuhc.kernels.small import (
 )
 
 # A pass folds this many variables into the totals of two rows, in whole vectors of points.
-VARIABLES, LANES = 4, 32
+VARIABLES, LANES = 4, 8
 
 
 @cache
@@ -58,6 +58,39 @@ def make_fill(step: Kernel) -> Kernel:
                     place += count - row - which - 1
 
     return lean_jit(fill)
+
+
+@cache
+def make_wide_fill(step: Kernel) -> Kernel:
+    def wide_fill(batch: Batch, points: DeviceArray, roots: bool) -> None:
+        """Vectors run along the rows, and two rows against four keep their totals in registers."""
+        for tree in range(len(batch.starts) - 1):
+            first, stop = batch.starts[tree, 0], batch.starts[tree + 1, 0]
+            rows, distances = points[first:stop], batch.distances[batch.starts[tree, 1] :]
+            last = len(rows) - 1
+            for row in range(len(rows)):
+                ordinary = True
+                for column in range(rows.shape[1]):
+                    ordinary &= is_ordinary(abs(rows[row, column]), ORDINARY_VALUE)
+                batch.sizes[first + row] *= ordinary
+            for left in range(1, len(rows), 4):
+                c0, c1 = rows[left], rows[min(left + 1, last)]
+                c2, c3 = rows[min(left + 2, last)], rows[min(left + 3, last)]
+                for top in range(0, min(left + 3, last), 2):
+                    a, b = rows[top], rows[top + 1]
+                    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
+                    for at in range(rows.shape[1]):
+                        a0, b0 = step(a0, a[at], c0[at]), step(b0, b[at], c0[at])
+                        a1, b1 = step(a1, a[at], c1[at]), step(b1, b[at], c1[at])
+                        a2, b2 = step(a2, a[at], c2[at]), step(b2, b[at], c2[at])
+                        a3, b3 = step(a3, a[at], c3[at]), step(b3, b[at], c3[at])
+                    for cell, total in enumerate((a0, a1, a2, a3, b0, b1, b2, b3)):
+                        row, other = top + (cell >> 2), left + (cell & 3)
+                        if row < other <= last:
+                            place = np.uint64(row_start(len(rows), row) + other)
+                            distances[place] = math.sqrt(total) if roots else total
+
+    return lean_jit(wide_fill, reorder_sums=True)
 
 
 @shared

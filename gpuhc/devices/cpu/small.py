@@ -7,6 +7,9 @@ from gpuhc.kernels.cpu import small
 from gpuhc.kernels.formulas import Formula
 from gpuhc.kernels.small import Batch
 
+# From this many columns, a pair is worth a vector of its own.
+_WIDE = 48
+
 
 class CpuSmall:
     # A batch stays in one core's cache.
@@ -16,6 +19,9 @@ class CpuSmall:
     def fill(
         self, batch: Batch, points: DeviceArray, formula: Formula, roots: bool, side: int
     ) -> None:
+        if formula.is_squared and points.shape[1] >= _WIDE:
+            small.make_wide_fill(formula.step)(batch, points, roots)
+            return
         variables, width = points.shape[1], (side + small.LANES) | 8
         panel = np.zeros((variables + -variables % small.VARIABLES, width))
         small.make_fill(formula.step)(batch, points, roots, panel, np.empty((2, width)))
