@@ -68,6 +68,29 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(b"".join([name.encode(), *sources])).hexdigest()[:12]
 
 
+def read_cached(name: str) -> bytes | None:
+    """None for a file that is missing or damaged."""
+    for folder in folders():
+        with suppress(OSError):
+            stored = (folder / name).read_bytes()
+            digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+            if digest == hashlib.sha256(content).digest():
+                return content
+    return None
+
+
+def write_cached(name: str, content: bytes) -> None:
+    """On a full or read-only disk, nothing is kept."""
+    if folder := writable_folder():
+        draft = folder / f"{uuid.uuid4().hex}.draft"
+        with suppress(OSError):
+            try:
+                draft.write_bytes(hashlib.sha256(content).digest() + content)
+                draft.replace(folder / name)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
 class KernelCache(NullCache):
     def __init__(self, function: Any) -> None:
         self._function = function
@@ -79,24 +102,12 @@ class KernelCache(NullCache):
         return f"{self._function.__qualname__}-{key}.kernel"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        name = self._file_name(sig, target_context.codegen())
-        for folder in folders():
-            with suppress(OSError):
-                content = (folder / name).read_bytes()
-                digest, pickled = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-                if digest == hashlib.sha256(pickled).digest():
-                    target_context.refresh()
-                    return CompileResult._rebuild(target_context, *pickle.loads(pickled))
-        return None
+        pickled = read_cached(self._file_name(sig, target_context.codegen()))
+        if pickled is None:
+            return None
+        target_context.refresh()
+        return CompileResult._rebuild(target_context, *pickle.loads(pickled))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        folder = writable_folder()
-        if folder is None or cres.library.has_dynamic_globals:
-            return
-        pickled, draft = serialize.dumps(cres._reduce()), folder / f"{uuid.uuid4().hex}.draft"
-        with suppress(OSError):
-            try:
-                draft.write_bytes(hashlib.sha256(pickled).digest() + pickled)
-                draft.replace(folder / self._file_name(sig, cres.codegen))
-            finally:
-                draft.unlink(missing_ok=True)
+        if not cres.library.has_dynamic_globals:
+            write_cached(self._file_name(sig, cres.codegen), serialize.dumps(cres._reduce()))

@@ -365,25 +365,3 @@ def test_compiling_is_announced_once(capsys):
     with announce_compiling():
         kernel(2)
     assert not capsys.readouterr().err
-
-
-def test_info_checks_the_gpu_against_the_cpu(run, monkeypatch):
-    from gpuhc.devices import choice
-
-    facts = json.loads(run("info", "--json").out)
-    assert facts["versions"]["numpy"] == np.__version__
-    linkage = gpuhc.linkage
-
-    def check(gpu, error, code):
-        def stand_in(*arguments, backend, **options):
-            tree = linkage(*arguments, backend="cpu", **options)
-            tree[:, 2] *= 1 + error * (backend == "cuda")
-            return tree
-
-        monkeypatch.setattr(choice, "describe_backends", lambda: {**facts, "cuda": gpu})
-        monkeypatch.setattr(gpuhc, "linkage", stand_in)
-        return run("info", "--check", code=code)
-
-    assert "no driver" in check({"available": False, "problem": "no driver"}, 0, code=2).err
-    assert "simulator agrees" in check({"available": True, "simulated": True}, 0, code=0).out
-    assert "DIFFERENT" in check({"available": True, "simulated": True}, 1e-7, code=1).out

@@ -14,7 +14,6 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 import gpuhc
-from gpuhc.devices import choice
 from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.distances.dense import DenseRows
 from gpuhc.distances.methods import find_method
@@ -191,21 +190,6 @@ def test_a_fork_after_a_call():
     Z = gpuhc.linkage(X, "ward")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(gpuhc.linkage, (X, "ward")).get(300), Z)
-
-
-def test_cuda_without_a_gpu_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(choice, "_driver_sees_gpu", lambda: False)
-    monkeypatch.setattr(choice, "cuda_problem", choice.cuda_problem.__wrapped__)
-    with pytest.raises(ValueError, match=r"no NVIDIA GPU.*\[cuda13\]"):
-        gpuhc.linkage(normal(5, 2), backend="cuda")
-
-
-def test_auto_warns_of_a_gpu_that_it_cannot_use(monkeypatch):
-    monkeypatch.setattr(choice, "_driver_sees_gpu", lambda: True)
-    monkeypatch.setattr(choice, "cuda_problem", lambda: "cupy could not be found")
-    monkeypatch.setattr("gpuhc.engine.loading._GPU_WORK", 0)
-    with pytest.warns(RuntimeWarning, match="on the CPU.*cupy"):
-        assert len(gpuhc.linkage(normal(500, 20))) == 499
 
 
 def test_linkage_loads_no_heavy_library():

@@ -1,5 +1,6 @@
 """`gpuhc info`: what this machine offers, and whether its GPU agrees with its CPU."""
 
+from collections.abc import Iterator
 from importlib import metadata
 from typing import Annotated, Any
 
@@ -8,10 +9,13 @@ import typer
 from gpuhc.cli import options as opt
 from gpuhc.cli.terminal import announce_compiling, show, show_json, show_table
 
-_OTHER_METRICS = [("average", "cosine"), ("complete", "cityblock")]
 _TOLERANCE = 1e-9
+# Rows, the side of a tile, and enough columns for float64 products and for tensor cores.
+_ROWS, _SIDE, _COLUMNS = 3000, 1100, 72
+# Enough to fill a tile of the largest side.
+_MANY_ROWS = 20_000
 # The simulator runs every GPU thread in Python.
-_ROWS, _SIMULATED_ROWS = 3000, 8
+_SIMULATED_ROWS = 8
 
 
 def version(
@@ -43,11 +47,11 @@ def info(
         raise ValueError(f"There is no GPU to check: {gpu['problem']}")
     if check:
         with announce_compiling():
-            facts["checks"] = _compare_backends(_SIMULATED_ROWS if gpu["simulated"] else _ROWS)
+            facts["checks"] = [_compare(*check) for check in _checks(gpu.get("simulated"))]
     if json:
         show_json(facts)
     elif check:
-        _show_checks(facts["checks"], "simulator" if gpu["simulated"] else "GPU")
+        _show_checks(facts["checks"], "simulator" if gpu.get("simulated") else "GPU")
     if check and not all(result["agrees"] for result in facts["checks"]):
         raise typer.Exit(1)
 
@@ -67,37 +71,59 @@ def _show_facts(facts: dict[str, Any]) -> None:
         show(f"{backend.upper() + ':':9} " + (f"not available: {problem}" if problem else line))
 
 
-def _compare_backends(rows: int) -> list[dict[str, Any]]:
+def _checks(simulated: bool | None) -> Iterator[tuple[str, str, tuple[int, int], str | None]]:
+    """A method, a metric, a shape, and the route to force."""
+    from gpuhc.distances.methods import METHODS, find_method
+    from gpuhc.distances.metrics import find_metric
+    from gpuhc.engine.plan import Job, routes_for
+
+    others = [("average", "cosine"), ("complete", "cosine"), ("complete", "cityblock")]
+    for method, metric in [*((method, "euclidean") for method in METHODS), *others]:
+        if simulated:
+            yield method, metric, (_SIMULATED_ROWS, 6), None
+            continue
+        job = Job(_ROWS, _COLUMNS, find_method(method), find_metric(metric), dense=True)
+        for route in [None] if job.method.divisive else routes_for(job):
+            yield method, metric, (_ROWS, _COLUMNS), route
+    if not simulated:
+        yield "ward", "euclidean", (_MANY_ROWS, 3), None
+        yield "average", "cosine", (_MANY_ROWS, _COLUMNS), None
+
+
+def _compare(method: str, metric: str, shape: tuple[int, int], route: str | None) -> dict[str, Any]:
     """Random points have no ties, so both backends must make the same merges."""
     import numpy as np
 
-    import gpuhc
-    from gpuhc.distances.methods import METHODS
+    from gpuhc.distances.methods import find_method
+    from gpuhc.distances.metrics import find_metric
+    from gpuhc.engine import build
+    from gpuhc.support.settings import Settings
 
-    points = np.random.default_rng(0).normal(size=(rows, 6))
-    results = []
-    for method, metric in [*((method, "euclidean") for method in METHODS), *_OTHER_METRICS]:
-        cpu, gpu = (
-            gpuhc.linkage(points, method, metric, backend=backend, progress=False)
-            for backend in ("cpu", "cuda")
-        )
-        difference = float(np.max(abs(gpu[:, 2] - cpu[:, 2]) / cpu[:, 2]))
-        agrees = np.array_equal(gpu[:, :2], cpu[:, :2]) and difference <= _TOLERANCE
-        results.append(
-            {"method": method, "metric": metric, "difference": difference, "agrees": agrees}
-        )
-    return results
+    job = np.random.default_rng(0).normal(size=shape), find_method(method), find_metric(metric)
+    # With no room for a large matrix, a forced route makes most merges itself.
+    forced = (
+        {"tuning": {"side": _SIDE}, "plan": {"largest_matrix": shape[0] // 10}} if route else {}
+    )
+    cpu, _ = build.build_linkage(*job, None, Settings("cpu", progress=False))
+    gpu, how = build.build_linkage(*job, None, Settings("cuda", None, None, False, route, **forced))
+    difference = float(np.max(abs(gpu[:, 2] - cpu[:, 2]) / cpu[:, 2]))
+    agrees = np.array_equal(gpu[:, :2], cpu[:, :2]) and difference <= _TOLERANCE
+    what = {"method": method, "metric": metric, "shape": shape, "route": how["route"]}
+    return what | {"difference": difference, "agrees": agrees}
 
 
 def _show_checks(results: list[dict[str, Any]], device: str) -> None:
     show()
     rows = (
-        (r["method"], r["metric"], f"{r['difference']:.1e}", "same" if r["agrees"] else "DIFFERENT")
-        for r in results
+        (
+            *(result["method"], result["metric"], "{:,} × {}".format(*result["shape"])),
+            *(result["route"], f"{result['difference']:.1e}"),
+            "same" if result["agrees"] else "DIFFERENT",
+        )
+        for result in results
     )
-    show_table(
-        ["Method", "Metric", "Heights differ by", "Tree"], rows, ["Method", "Metric", "Tree"]
-    )
+    words = ["Method", "Metric", "Data", "Route"]
+    show_table([*words, "Heights off by", "Tree"], rows, [*words, "Tree"])
     if all(result["agrees"] for result in results):
         show(f"The {device} agrees with the CPU.")
     else:

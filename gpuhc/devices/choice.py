@@ -1,35 +1,51 @@
 """Which backend runs a job."""
 
-import ctypes
 import importlib.metadata
 import importlib.util
 import os
 import sys
 import warnings
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from gpuhc.devices.card import find_card
 from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.devices.interface import Device
-from gpuhc.support.settings import Settings, free_host_memory, usable_cores
+from gpuhc.support.settings import SAFE_SHARE, Settings, free_host_memory, usable_cores
+from gpuhc.support.validation import is_on_gpu
 
 _INSTALL = "Install gpuhc with the extra for your driver's CUDA version: [cuda13] or [cuda12]."
+# Estimates. Seconds to import CuPy and the compiler and run a first kernel, and for one launch;
+# bytes a second over the bus; and how much of a card's peak a kernel reaches.
+START_SECONDS, LAUNCH_SECONDS, BUS_RATE, _OF_PEAK = 2.0, 20e-6, 10e9, 0.4
+
+
+class Demand(NamedTuple):
+    """Roughly, what a job takes on the CPU's threads, and what it would ask of a GPU."""
+
+    cpu_seconds: float
+    float64_operations: float = 0
+    # The bytes that kernels read and write, that cross the bus, and that the card has to hold.
+    traffic: float = 0
+    uploaded: float = 0
+    held: float = 0
+    launches: float = 0
+
+
+def gpu_gains(demand: Demand) -> bool:
+    """Whether the GPU would finish first. A short job does not even wake the driver."""
+    has_started = "gpuhc.devices.cuda.device" in sys.modules
+    seconds = START_SECONDS * (not has_started) + demand.uploaded / BUS_RATE
+    seconds += demand.launches * LAUNCH_SECONDS
+    card = find_card() if seconds < demand.cpu_seconds else None
+    if card is None or demand.held > SAFE_SHARE * card.memory:
+        return False
+    at_peak = demand.float64_operations / card.float64_rate + demand.traffic / card.bandwidth
+    return seconds + at_peak / _OF_PEAK < demand.cpu_seconds
 
 
 def _is_simulated() -> bool:
     return os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0"
-
-
-def _driver_sees_gpu() -> bool:
-    """Ask NVIDIA's driver itself, which works without CuPy."""
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    count = ctypes.c_int()
-    return (
-        not (driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))) and count.value > 0
-    )
 
 
 @cache
@@ -37,7 +53,7 @@ def cuda_problem() -> str | None:
     """Why the CUDA backend cannot run, if it cannot."""
     if _is_simulated():
         return None
-    if not _driver_sees_gpu():
+    if find_card() is None:
         return f"no NVIDIA GPU and driver were found. On a machine that has them: {_INSTALL}"
     missing = [name for name in ("cupy", "numba_cuda") if importlib.util.find_spec(name) is None]
     if missing:
@@ -71,8 +87,8 @@ def is_client(backend: Any) -> bool:
     return "distributed" in sys.modules and isinstance(backend, sys.modules["distributed"].Client)
 
 
-def open_device(settings: Settings, gpu_gains: bool) -> Device:
-    """`gpu_gains` says whether this job is one that "auto" should put on a GPU."""
+def open_device(settings: Settings, suits_gpu: bool, data: Any = None) -> Device:
+    """`suits_gpu` says whether "auto" should take a GPU. Data on a GPU picks that one."""
     backend = "auto" if is_client(settings.backend) else settings.backend
     if backend not in ("auto", "cpu", "cuda"):
         raise ValueError(
@@ -80,7 +96,7 @@ def open_device(settings: Settings, gpu_gains: bool) -> Device:
         )
     if backend == "cuda" and cuda_problem():
         raise ValueError(f"backend='cuda' cannot run: {cuda_problem()}")
-    if backend == "auto" and gpu_gains and not _is_simulated() and _driver_sees_gpu():
+    if backend == "auto" and suits_gpu and not _is_simulated() and find_card():
         if cuda_problem():
             message = f"Running on the CPU, because the GPU cannot be used: {cuda_problem()}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -90,17 +106,18 @@ def open_device(settings: Settings, gpu_gains: bool) -> Device:
         return CpuDevice(settings.threads)
     from gpuhc.devices.cuda.device import CudaDevice
 
-    return CudaDevice()
+    return CudaDevice(data.__dlpack_device__()[1] if is_on_gpu(data) else None)
 
 
 def describe_backends() -> dict[str, Any]:
     """Versions, and what each backend has to work with. Memory is in bytes."""
     gpu: dict[str, Any] = {"available": cuda_problem() is None, "problem": cuda_problem()}
-    if gpu["available"]:
-        from gpuhc.devices.cuda.memory import describe_gpu
-
-        card = {"name": "Numba's simulator"} if _is_simulated() else describe_gpu()
-        gpu.update(card, simulated=_is_simulated())
+    if _is_simulated():
+        gpu.update(name="Numba's simulator", simulated=True)
+    elif gpu["available"] and (card := find_card()):
+        gpu.update(name=card.name, compute_capability="{}.{}".format(*card.compute_capability))
+        gpu.update(memory=card.memory, float64_tflops=round(2e-12 * card.float64_rate, 2))
+        gpu.update(cupy=importlib.import_module("cupy").__version__, simulated=False)
     versions = {"python": sys.version.split()[0]}
     for package in ("gpuhc", "numpy", "scipy", "numba", "numba-cuda"):
         for found in importlib.metadata.distributions(name=package):

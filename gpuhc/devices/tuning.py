@@ -26,3 +26,5 @@ class Tuning(NamedTuple):
     # The tiles that can be in use at once, and the parts that one scan of all means is cut into.
     most_tiles: int
     scan_parts: int
+    # Multiply-adds a second in float64: a whole card's, or about one core's.
+    float64_rate: float = 1e10

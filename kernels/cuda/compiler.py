@@ -1,17 +1,15 @@
 """The only module that names the CUDA compiler."""
 
-import hashlib
 import importlib
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numba import config
 from numba import cuda as _cuda
 
-from gpuhc.kernels.cache import KernelCache, folders, writable_folder
+from gpuhc.kernels.cache import KernelCache, read_cached, write_cached
 from gpuhc.kernels.jit import Kernel, name_for_cache
 
 cuda: Any = _cuda
@@ -24,21 +22,6 @@ if not SIMULATED and not hasattr(np, "row_stack"):
         importlib.import_module("numba.cuda.np.arrayobj")
     finally:
         del vars(np)["row_stack"]
-
-
-def read_cached(name: str) -> bytes | None:
-    for folder in folders():
-        with suppress(OSError):
-            content = (folder / name).read_bytes()
-            if content[:32] == hashlib.sha256(content[32:]).digest():
-                return content[32:]
-    return None
-
-
-def write_cached(name: str, content: bytes) -> None:
-    if folder := writable_folder():
-        with suppress(OSError):
-            (folder / name).write_bytes(hashlib.sha256(content).digest() + content)
 
 
 class CudaKernelCache(KernelCache):

@@ -1,6 +1,7 @@
 """The CUDA backend against the CPU's, in the emulator or on a GPU."""
 
 import importlib
+import json
 import signal
 import weakref
 from contextlib import closing
@@ -10,16 +11,20 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
+from gpuhc.cli import machine
+from gpuhc.devices.card import H100
 from gpuhc.devices.cuda import memory
-from gpuhc.devices.cuda.device import CudaDevice
+from gpuhc.devices.cuda.device import CudaDevice, tuned_for
 from gpuhc.distances.metrics import METRICS, find_metric
 from gpuhc.distances.source import slots_up_to
+from gpuhc.engine import plan
 from gpuhc.engine.clusters.matrix import condensed_matrix
 from gpuhc.engine.loading import open_distances
 from gpuhc.kernels.cells import square_cell
 from gpuhc.support.settings import Settings
 from gpuhc.support.validation import as_numbers
 from tests.conftest import EMULATED
+from tests.cuda.stand_in import BareArray, StandIn
 from tests.routes import METHODS, build, on, ways
 from tests.test_routes import assert_same_tree
 
@@ -110,28 +115,6 @@ def test_host_and_device_arrays_do_not_mix(device):
         np.asarray(device.zeros((2,), np.float64))
 
 
-class StandIn:
-    """What gpuhc may ask of a GPU array. Like CuPy's, it refuses to turn into NumPy's unasked."""
-
-    def __init__(self, values):
-        self._values, self.shape, self.dtype = values, values.shape, values.dtype
-
-    def __getitem__(self, index):
-        return StandIn(self._values[index])
-
-    def __dlpack_device__(self):
-        return 2, 0
-
-    def __dlpack__(self, **options):
-        return self._values.__dlpack__(**options)
-
-    def __array__(self, *_, **__):
-        raise TypeError("Use get().")
-
-    def get(self):
-        return self._values.copy()
-
-
 def to_torch(values):
     tensor = importlib.import_module("torch").from_numpy(values).cuda()
     return tensor.requires_grad_(tensor.is_floating_point())
@@ -161,7 +144,7 @@ def to_gpu(request):
 def test_data_on_the_gpu_stays_there(monkeypatch, to_gpu, y, metric):
     expected, given = gpuhc.linkage(y, "average", metric, backend="cpu"), to_gpu(y)
     with monkeypatch.context() as patch:
-        patch.delattr(StandIn, "get")
+        patch.setattr(StandIn, "leaves_gpu", False)
         Z = gpuhc.linkage(given, "average", metric, backend="cuda")
     assert_same_tree(Z, expected, metric)
     assert_same_tree(gpuhc.linkage(given, "average", metric, backend="cpu"), expected, metric)
@@ -209,3 +192,51 @@ def test_ctrl_c_frees_all_device_memory(request, monkeypatch, method, launches):
     assert caught.tb is not None
     assert held
     assert not [reference for reference in held if reference() is not None]
+
+
+def test_info_check_runs_every_route_with_products_in_every_precision(monkeypatch, capsys):
+    for name, size in {"_ROWS": 400, "_SIDE": 150, "_MANY_ROWS": 500}.items():
+        monkeypatch.setattr(machine, name, size)
+    product, precisions = CudaDevice.product, set()
+    monkeypatch.setattr(
+        CudaDevice,
+        "product",
+        lambda *given: (precisions.add(given[-1].dtype.name), product(*given)),
+    )
+    machine.info(check=True, json=True)
+    routes = {check["route"] for check in json.loads(capsys.readouterr().out)["checks"]}
+    assert routes >= {plan.MATRIX, plan.SUMMARIES, plan.MEMBERS, plan.SPANNING}
+    assert precisions >= {"float16", "float64"}
+
+
+def test_slow_cards_get_tiles_that_end_before_a_displays_watchdog():
+    t4 = tuned_for(H100._replace(float64_rate=127e9), CudaDevice.tuning)
+    assert 2 * 2000 * t4.side**2 / t4.float64_rate < 1
+    assert tuned_for(H100, CudaDevice.tuning) == CudaDevice.tuning
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "average", "metric": "cosine"}])
+def test_cluster_takes_an_array_on_the_gpu(monkeypatch, to_gpu, options):
+    X = normal(60, 5) * [1, 10, 100, 1, 1]
+    if EMULATED:
+        monkeypatch.setattr("cupy.from_dlpack", lambda array: array)
+        monkeypatch.setattr("cupy.asarray", StandIn)
+    tree = gpuhc.cluster(to_gpu(X), backend="cuda", **options)
+    expected = gpuhc.cluster(X, backend="cpu", **options)
+    assert tree.info["backend"] == "cuda"
+    assert_same_tree(tree.linkage, expected.linkage, options)
+    assert np.array_equal(tree.cut(3), expected.cut(3))
+
+
+def test_a_job_runs_on_the_gpu_that_holds_its_data(monkeypatch):
+    asked = []
+    monkeypatch.setattr(CudaDevice, "memory_type", lambda _, gpu: asked.append(gpu) or 1 / 0)
+    monkeypatch.setattr(StandIn, "gpu", 1)
+    with pytest.raises(ZeroDivisionError):
+        gpuhc.linkage(StandIn(normal(9, 30)), backend="cuda")
+    assert asked == [1]
+
+
+def test_an_array_with_nothing_but_dlpack_comes_to_the_host():
+    X = normal(9, 3)
+    assert np.array_equal(gpuhc.pdist(BareArray(X), backend="cpu"), gpuhc.pdist(X, backend="cpu"))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gpuhc.devices.cuda.device import CudaDevice
-from gpuhc.kernels.cuda import compiler
+from gpuhc.kernels import cache
 from gpuhc.kernels.cuda.compiler import cuda, kernel
 from gpuhc.kernels.jit import shared
 from tests.cuda.emulator.gpu import counting
@@ -129,8 +129,8 @@ def test_kernels_are_kept_on_disk_and_outlast_a_damaged_file_and_a_full_disk(mon
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(compiler, "folders", lambda: [tmp_path])
-    monkeypatch.setattr(compiler, "writable_folder", lambda: tmp_path)
+    monkeypatch.setattr(cache, "folders", lambda: [tmp_path])
+    monkeypatch.setattr(cache, "writable_folder", lambda: tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", full)
         assert not found_on_disk()

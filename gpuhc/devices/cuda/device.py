@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuhc.devices.card import H100, Card, find_card
 from gpuhc.devices.cuda import launch as cuda_launch
 from gpuhc.devices.cuda.geometry import SIMULATOR_GEOMETRY, Geometry, blocks_for
 from gpuhc.devices.cuda.matrix import CudaMatrix
@@ -26,6 +27,8 @@ from gpuhc.kernels.jit import Kernel
 _MOST_BLOCKS_Y = 65_535
 # Launches return at once. With about this much work in the queue, Ctrl-C is still quick.
 _QUEUED_SECONDS, _MOST_QUEUED_TASKS = 0.05, 64
+# The most that one column of a float64 tile may take: 2,000 columns then take under a second.
+_COLUMN_SECONDS = 2e-4
 
 
 _GPU = Tuning(
@@ -41,6 +44,7 @@ _GPU = Tuning(
     small_job=8192,
     most_tiles=1,
     scan_parts=65_536,
+    float64_rate=H100.float64_rate,
 )
 # In the simulator, inputs of a few dozen rows must cross every edge and take every path.
 _SIMULATOR = _GPU._replace(
@@ -54,6 +58,17 @@ _SIMULATOR = _GPU._replace(
 )
 
 
+def tuned_for(card: Card, tuning: Tuning) -> Tuning:
+    """A T4 or a GeForce card runs float64 at 1/32 or 1/64 of float32's rate.
+
+    Its tiles are smaller, or one launch could outlast the two seconds that a display allows.
+    """
+    side = tuning.side
+    while side**2 > card.float64_rate * _COLUMN_SECONDS:
+        side //= 2
+    return tuning._replace(side=side, float64_rate=card.float64_rate)
+
+
 class CudaDevice:
     name = "cuda"
     is_host = False
@@ -62,8 +77,9 @@ class CudaDevice:
     geometry = SIMULATOR_GEOMETRY if SIMULATED else Geometry()
     memory_type = Memory if SIMULATED else GpuMemory
 
-    def __init__(self) -> None:
-        self._memory = self.memory_type()
+    def __init__(self, gpu: int | None = None) -> None:
+        self._memory = self.memory_type(gpu)
+        self.tuning = tuned_for(find_card(self._memory.gpu) or H100, self.tuning)
         self._scratch: dict[str, DeviceArray] = {}
         self.tiles: TileKernels = CudaTiles(self)
         self.search: SearchKernels = CudaSearch(self)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.support.settings import free_host_memory
-from gpuhc.support.validation import is_on_gpu
+from gpuhc.support.validation import is_on_gpu, on_host
 
 # An upload goes in parts of this many values, so that conversions take little memory.
 _PART_VALUES = 1 << 22
@@ -63,9 +63,9 @@ class Memory:
     """One call's arrays, in host memory: the simulator's, and all that a GPU's has in common."""
 
     library: Any = np
-    gpu = 0
 
-    def __init__(self) -> None:
+    def __init__(self, gpu: int | None = None) -> None:
+        self.gpu = gpu or 0
         self.arrays: weakref.WeakSet[GpuArray] = weakref.WeakSet()
 
     def close(self) -> None:
@@ -79,19 +79,21 @@ class Memory:
             array.data.fill(value)
         return array
 
+    def _holds(self, values: Any) -> bool:
+        return is_on_gpu(values) and values.__dlpack_device__()[1] == self.gpu
+
     def reads_in_place(self, values: Any, dtype: Any) -> bool:
-        if not is_on_gpu(values) or values.__dlpack_device__()[1] != self.gpu:
+        if not self._holds(values):
             return False
         array = self.library.from_dlpack(values)
         return bool(array.dtype == dtype and array.flags.c_contiguous)
 
     def upload(self, values: Any, dtype: Any) -> GpuArray:
-        if is_on_gpu(values):
+        if self._holds(values):
             array = self.library.from_dlpack(values)
-            if values.__dlpack_device__()[1] != self.gpu:
-                array = array.copy(order="C")  # CuPy copies to the current GPU.
             return GpuArray(self, self.library.ascontiguousarray(array, dtype))
-        host = np.atleast_1d(values)
+        # From another GPU it comes by way of the host, which waits for that GPU's work.
+        host = np.atleast_1d(on_host(values))
         out = self.allocate(host.shape, host.dtype if dtype is None else dtype, None)
         step = max(_PART_VALUES * len(host) // max(host.size, 1), 1)
         for first in range(0, len(host), step):
@@ -122,18 +124,21 @@ class Memory:
 
 
 class GpuMemory(Memory):
-    """On CuPy's current GPU. All work goes to the default stream until `close`."""
+    """On this GPU, or else CuPy's current one. Work goes to the default stream until `close`."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, gpu: int | None = None) -> None:
         self.library = cupy = importlib.import_module("cupy")
-        self._device = cupy.cuda.Device()
-        self.gpu = self._device.id
-        # The caller's stream may still be writing the input. This also makes the GPU's context
-        # current in this thread, which is where Numba looks for it.
-        self.synchronize()
-        self._context = contextlib.ExitStack()
-        self._context.enter_context(cupy.cuda.Stream.null)
+        self._device = cupy.cuda.Device(gpu)
+        super().__init__(self._device.id)
+        with contextlib.ExitStack() as context:
+            context.enter_context(self._device)
+            # The caller's stream may still be writing the input. This also makes the GPU's context
+            # current in this thread, which is where Numba looks for it.
+            self.synchronize()
+            # Leaving a `with` block would forget a stream that the caller chose by `use`.
+            context.callback(cupy.cuda.get_current_stream().use)
+            cupy.cuda.Stream.null.use()
+            self._context = context.pop_all()
 
     def close(self) -> None:
         with self._context:
@@ -190,14 +195,3 @@ def product_error(dtype: Any, columns: int) -> float:
     sums = (columns + 8) * 2.0**-22
     # In float16, both inputs and the result are rounded to 11 bits.
     return sums + 3 * 2.0**-11 if dtype == np.float16 else sums
-
-
-def describe_gpu() -> dict[str, Any]:
-    cupy = importlib.import_module("cupy")
-    properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
-    return {
-        "name": properties["name"].decode(),
-        "compute_capability": f"{properties['major']}.{properties['minor']}",
-        "memory": int(properties["totalGlobalMem"]),
-        "cupy": cupy.__version__,
-    }
