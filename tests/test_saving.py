@@ -10,6 +10,8 @@ from scipy.spatial.distance import pdist
 
 import gpuhc
 from gpuhc.tree.storage import archive
+from gpuhc.tree.storage.migration import migrate
+from gpuhc.tree.storage.parts import put_together, take_apart
 from tests.trees import AWKWARD_NAMES, DATA, blobs
 
 POINTS = blobs(9)[0]
@@ -41,6 +43,7 @@ INPUTS = {
     "precomputed": (pdist(POINTS), {"metric": "precomputed", "method": "ward.D"}),
     "sparse": (sparse.csr_array(POINTS), {"metric": "cosine"}),
     "columns": (POINTS, {"target": "columns"}),
+    "stopped": (POINTS, {"max_height": 1.0}),
     "one row": (POINTS[:1], {}),
 }
 
@@ -48,7 +51,7 @@ INPUTS = {
 def assert_same(copy, tree):
     assert np.array_equal(copy.linkage, tree.linkage)
     assert (copy.names, copy.info, repr(copy)) == (tree.names, tree.info, repr(tree))
-    k = min(3, len(tree.names))
+    k = max(min(3, len(tree.names)), tree.topology.n_parts)
     assert np.array_equal(copy.cut(k), tree.cut(k))
     assert copy.scores().equals(tree.scores())
     for part in ("sizes", "means", "quartiles", "shares", "medoids", "eta_squared"):
@@ -64,8 +67,9 @@ def test_a_tree_comes_back_whole(name, tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["tree"]
     for copy in (gpuhc.load(tmp_path / "tree"), pickle.loads(pickle.dumps(tree))):
         assert_same(copy, tree)
-        if tree.table.encoding:
-            assert np.array_equal(copy.predict(data, 1), tree.predict(data, 1))
+        k = tree.topology.n_parts
+        if tree.prepared.encoding:
+            assert np.array_equal(copy.predict(data, k), tree.predict(data, k))
     with np.load(tmp_path / "tree", allow_pickle=False) as arrays:
         assert np.array_equal(dict(arrays)["linkage"], tree.linkage)
 
@@ -78,8 +82,60 @@ def test_format_1():
     np.testing.assert_allclose(tree.scores(), fresh.scores())
     assert tree.profile(3).shares.equals(fresh.profile(3).shares)
     assert tree.predict(mixed_table(), 3).tolist() == tree.cut(3).tolist() == fresh.cut(3).tolist()
-    assert tree.table.carried["note"].tolist() == list("rstuvwxyz")
-    assert (DATA / f"format-{archive.FORMAT_VERSION}.npz").exists()
+    assert tree.prepared.carried["note"].tolist() == list("rstuvwxyz")
+
+
+def test_format_1s_unasked_columns_reach_no_new_file(tmp_path):
+    def mark(outline):
+        return np.frombuffer(outline.tobytes().replace(b'"r", "s"', b'"SECRET", "s"'), np.uint8)
+
+    (tmp_path / "old.npz").write_bytes(rewritten(outline=mark))
+    tree = gpuhc.load(tmp_path / "old.npz")
+    assert tree.prepared.carried["note"][0] == "SECRET"
+    tree.save(tmp_path / "new.npz")
+    assert b"SECRET" not in (tmp_path / "new.npz").read_bytes() + pickle.dumps(tree)
+
+
+def test_format_1s_whole_numbers_are_numbers():
+    fresh = gpuhc.cluster((POINTS * 10).astype(np.int64))
+    parts = take_apart(fresh) | {"table.values": fresh.prepared.values.astype(object)}
+    assert_same(put_together(gpuhc.Tree, migrate(1, parts), None, fresh.settings), fresh)
+
+
+@pytest.mark.parametrize("rule", [{}, {"k": 3}, {"height": 1.0}, {"dynamic": True, "min_size": 3}])
+def test_the_cut_and_its_titles_are_saved(rule, tmp_path):
+    tree = gpuhc.cluster(blobs(40)[0])
+    cut = tree.describe(**rule)
+    tree.remember(cut, titles={1: "=First"})
+    tree.save(tmp_path / "tree.npz")
+    for copy in (gpuhc.load(tmp_path / "tree.npz"), pickle.loads(pickle.dumps(tree))):
+        assert np.array_equal(copy.cut(), cut.labels)
+        assert copy.titles() == cut.titles | {1: "=First"}
+        assert copy.describe().how == cut.how
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float32", "float64"])
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"target": "columns"}])
+def test_the_data_is_stored_once_in_its_own_type(dtype, options, tmp_path):
+    data = np.random.default_rng(0).integers(1, 255, (200, 60)).astype(dtype)
+    tree = gpuhc.cluster(data, **options)
+    tree.save(tmp_path / "tree.npz")
+    with np.load(tmp_path / "tree.npz") as arrays:
+        assert [a.dtype for a in arrays.values() if a.ndim == 2 and a.size >= data.size] == [dtype]
+    assert np.array_equal(gpuhc.load(tmp_path / "tree.npz").prepared.points, tree.prepared.points)
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_mapped_file_that_was_replaced_is_not_referred_to(removed, tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "LARGEST_COPY", 1000)
+    points, path = blobs(900)[0], tmp_path / "points.npy"
+    np.save(path, points)
+    mapped = np.load(path, mmap_mode="r")
+    path.unlink()
+    if not removed:
+        np.save(path, -points)
+    archive.write_archive(tmp_path / "tree.npz", {"data": mapped})
+    assert np.array_equal(archive.read_archive(tmp_path / "tree.npz")[1]["data"], points)
 
 
 def test_a_function_must_be_given_again(tmp_path):
@@ -168,7 +224,7 @@ def test_a_flipped_bit_is_refused_or_harmless(tmp_path):
             messages.append(str(error))
         else:
             assert np.array_equal(copy.linkage, tree.linkage)
-            assert np.array_equal(copy.table.points, tree.table.points)
+            assert np.array_equal(copy.prepared.points, tree.prepared.points)
     assert messages
     assert all("tree.npz is damaged" in message for message in messages)
 

@@ -17,6 +17,7 @@ from gpuhc.tree.evidence.stability import cluster_stability
 from gpuhc.tree.evidence.support import branch_support
 from gpuhc.tree.scores.scorer import K_MAX
 from gpuhc.tree.storage import archive
+from gpuhc.tree.storage.migration import migrate
 from gpuhc.tree.storage.parts import put_together, take_apart
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ def load(
     """
     settings = Settings(backend, threads, memory_limit, progress)
     try:
-        tree = _assemble(archive.read_archive(path), metric, settings)
+        tree = _assemble(migrate(*archive.read_archive(path)), metric, settings)
         tree.topology  # noqa: B018 (this checks the merges)
     except archive.NewerFormatError:
         raise
@@ -157,4 +158,4 @@ def load(
 def _assemble(
     parts: dict[str, Any], function: Callable[..., float] | None, settings: Settings
 ) -> Tree:
-    return Tree(**put_together(parts, function), settings=settings)
+    return put_together(Tree, parts, function, settings)

@@ -6,6 +6,7 @@ import mmap
 import os
 import zipfile
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,10 @@ from scipy import sparse
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.output import atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # A larger array that is mapped from a file stays there, and the archive refers to it.
 LARGEST_COPY = 256 * 2**20
+_BLOCK_BYTES = 2**24
 # What reading raises when the bytes are not those that were written.
 DAMAGE = (
     ArithmeticError,
@@ -45,6 +47,10 @@ class Linked:
     outline: dict[str, Any]
     folder: Path
 
+    @property
+    def places(self) -> tuple[Path, Path]:
+        return _places(self.outline.get("numbers", self.outline), self.folder)
+
     def read(self) -> Any:
         return _Reader({}, self.folder, follow=True).value(self.outline)
 
@@ -60,8 +66,8 @@ def write_archive(path: str | os.PathLike[str], contents: dict[str, Any]) -> Non
         np.savez(archive, gpuhc_format=FORMAT_VERSION, outline=text, **writer.arrays)
 
 
-def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Raise one of `DAMAGE` for a file that `write_archive` did not write."""
+def read_archive(path: str | os.PathLike[str]) -> tuple[int, dict[str, Any]]:
+    """The format and the contents. Raise one of `DAMAGE` for a file that is not an archive."""
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -79,11 +85,7 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
             raise zipfile.BadZipFile(str(error)) from error
     reader = _Reader(arrays, Path(path).resolve().parent, follow=False)
     outline = json.loads(arrays["outline"].tobytes())
-    return {name: reader.value(part) for name, part in outline.items()}
-
-
-def stays_in_its_file(array: Any) -> bool:
-    return _mapping(array) is not None
+    return version, {name: reader.value(part) for name, part in outline.items()}
 
 
 class _Writer:
@@ -125,11 +127,18 @@ class _Writer:
         }
 
     def _frame(self, name: str, frame: pd.DataFrame) -> dict[str, Any]:
-        is_float = [isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in frame.dtypes]
-        numbers = (frame if all(is_float) else frame.loc[:, is_float]).to_numpy()
+        # The columns of the commonest type of number are one block. Text is coded.
+        types = Counter(t for t in frame.dtypes if isinstance(t, np.dtype) and t.kind in "biuf")
+        common = max(types, key=types.__getitem__, default=np.dtype(float))
+        in_block = [isinstance(dtype, np.dtype) and dtype == common for dtype in frame.dtypes]
+        numbers = (frame if all(in_block) else frame.loc[:, in_block]).to_numpy(common)
         coded = []
-        for position in np.flatnonzero(np.logical_not(is_float)).tolist():
+        for position in np.flatnonzero(np.logical_not(in_block)).tolist():
             column = frame.iloc[:, position]
+            if column.dtype in list(types):
+                cells = self._array(f"{name}.{position}", column.to_numpy())
+                coded.append({"position": position, "codes": cells, "levels": None})
+                continue
             if isinstance(column.dtype, pd.CategoricalDtype):
                 codes, levels = column.cat.codes.to_numpy(), column.cat.categories
                 ordered = bool(column.cat.ordered)
@@ -180,7 +189,9 @@ class _Reader:
         frame = pd.DataFrame(self.value(outline["numbers"]), copy=False)
         for coded in outline["coded"]:
             codes, levels = self.value(coded["codes"]), coded["levels"]
-            if coded["ordered"] is None:
+            if levels is None:
+                column = codes
+            elif coded["ordered"] is None:
                 column = np.array([*levels, None], object)[codes]
             else:
                 column = pd.Categorical.from_codes(codes, levels, coded["ordered"])
@@ -190,7 +201,7 @@ class _Reader:
 
     def _referred(self, outline: dict[str, Any]) -> HostArray:
         saved = Path(outline["path"])
-        places = [file for file in (saved, self.folder / saved.name) if file.is_file()]
+        places = [file for file in _places(outline, self.folder) if file.is_file()]
         for file in places:
             if file.stat().st_size == outline["bytes"] and _sha256(file) == outline["sha256"]:
                 dtype = np.dtype(outline["dtype"])
@@ -209,6 +220,11 @@ class _Reader:
 _CSR_PARTS = ("data", "indices", "indptr")
 
 
+def _places(reference: dict[str, Any], folder: Path) -> tuple[Path, Path]:
+    """Where the file was, and beside the archive."""
+    return Path(reference["path"]), folder / Path(reference["path"]).name
+
+
 def _mapping(array: Any) -> np.memmap[Any, Any] | None:
     """The read-only map of a file under a large array, if there is one."""
     if not isinstance(array, np.ndarray) or array.nbytes <= LARGEST_COPY:
@@ -216,7 +232,18 @@ def _mapping(array: Any) -> np.memmap[Any, Any] | None:
     while isinstance(array.base, np.ndarray):
         array = array.base
     mapped = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
-    return array if mapped and array.mode == "r" and os.path.isfile(str(array.filename)) else None
+    return array if mapped and array.mode == "r" and _is_still_there(array) else None
+
+
+def _is_still_there(mapping: np.memmap[Any, Any]) -> bool:
+    """A map outlives its file's removal, or its replacement by another of the same name."""
+    if not os.path.isfile(str(mapping.filename)):
+        return False
+    mapped = mapping.ravel("K").view(np.uint8)
+    with open(str(mapping.filename), "rb") as file:
+        file.seek(mapping.offset)
+        blocks = (mapped[at : at + _BLOCK_BYTES] for at in range(0, len(mapped), _BLOCK_BYTES))
+        return all(file.read(len(block)) == block.tobytes() for block in blocks)
 
 
 def _sha256(path: Path) -> str:
