@@ -51,7 +51,9 @@ METHODS = ["single", "complete", "average", "weighted", "centroid", "median", "w
 def test_predict_follows_the_linkage(method, backend):
     new = NEW if backend == "cpu" else NEW[:20]
     tree = gpuhc.cluster(POINTS, method, standardize=False, backend=backend)
-    assert tree.predict(new, 5).tolist() == expected_labels(tree, cdist(new, POINTS), 5)
+    assert tree.predict(new, 5, by="linkage").tolist() == expected_labels(
+        tree, cdist(new, POINTS), 5
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -65,7 +67,9 @@ def test_predict_with_weights(method, kind):
     }[kind]
     tree = gpuhc.cluster(data, method, metric, standardize=False, sample_weight=weights)
     for k in (2, 6, 24):
-        assert tree.predict(new, k).tolist() == expected_labels(tree, distances, k, weights)
+        assert tree.predict(new, k, by="linkage").tolist() == expected_labels(
+            tree, distances, k, weights
+        )
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine", "mahalanobis"])
@@ -75,19 +79,22 @@ def test_predict_uses_the_stored_scaling(metric):
     scale = points.std(axis=0, ddof=1) if tree.info["standardized"] else 1
     options = {"VI": np.linalg.inv(np.cov(points.T))} if metric == "mahalanobis" else {}
     expected = expected_labels(tree, cdist(new / scale, points / scale, metric, **options), 4)
-    assert tree.predict(pd.DataFrame(new, columns=list("abc"))[list("cab")], 4).tolist() == expected
-    assert tree.predict(new[0], 4).tolist() == expected[:1]
+    assert (
+        tree.predict(pd.DataFrame(new, columns=list("abc"))[list("cab")], 4, by="linkage").tolist()
+        == expected
+    )
+    assert tree.predict(new[0], 4, by="linkage").tolist() == expected[:1]
 
 
 def test_predict_on_a_divisive_tree_takes_the_mean_distance():
     tree = gpuhc.cluster(POINTS, "diana", standardize=False)
     means = pd.DataFrame(cdist(POINTS, NEW)).groupby(tree.cut(4)).mean()
-    assert tree.predict(NEW, 4).tolist() == means.idxmin().tolist()
+    assert tree.predict(NEW, 4, by="linkage").tolist() == means.idxmin().tolist()
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_predict_on_a_tree_of_one_row(method):
-    assert gpuhc.cluster(POINTS[:1], method).predict(NEW[:2], 1).tolist() == [1, 1]
+    assert gpuhc.cluster(POINTS[:1], method).predict(NEW[:2], 1, by="linkage").tolist() == [1, 1]
 
 
 def test_predict_on_a_mixed_table():

@@ -131,8 +131,8 @@ def test_an_order_that_cannot_fit_is_refused():
 def test_nothing_recurses_on_a_deep_chain(tmp_path):
     n = 100_000
     small = gpuhc.cluster([[0], [1]], "weighted", standardize=False)
-    table = type(small.table)(
-        np.arange(n, dtype=float)[:, None], None, np.ones(n, bool), None, small.table.encoding
+    table = type(small.prepared)(
+        np.arange(n, dtype=float)[:, None], None, np.ones(n, bool), None, small.prepared.encoding
     )
     tree = Tree(chain(n), table, small.info, small.metric, small.method, small.settings)
     tree.save(tmp_path / "chain.npz")
@@ -190,11 +190,11 @@ def test_r_reads_the_hclust_export(named, tmp_path):
 
 
 def test_compare_ranks_by_cophenetic_correlation():
-    table = gpuhc.compare(DATA / "wine.csv", ["ward", "complete"], ["euclidean", "cosine"], k=3)
+    table = gpuhc.compare(DATA / "wine.csv", ["ward", "complete"], ["euclidean", "cityblock"], k=3)
     assert table.index.tolist() == [1, 2, 3]
     assert table["cophenetic_correlation"].is_monotonic_decreasing
-    assert table.attrs["skipped"] == [("ward", "cosine")]
-    assert list(table.attrs["info"]["cosine"]["unused_columns"]) == ["cultivar"]
+    assert table.attrs["skipped"] == [("ward", "cityblock")]
+    assert list(table.attrs["info"]["cityblock"]["unused_columns"]) == ["cultivar"]
     for method in ("ward", "complete"):
         row = table.set_index(["method", "metric"]).loc[method, "euclidean"]
         entry = EXPECTED[f"wine_{method}"]
@@ -206,11 +206,11 @@ def test_compare_ranks_by_cophenetic_correlation():
 def test_compare_on_other_inputs():
     points = blobs(40)[0]
     by_columns = gpuhc.compare(points, target="columns")
-    assert set(by_columns["method"]) == {"average", "complete", "single"}
+    assert set(by_columns["method"]) == {"average", "complete", "single", "ward"}
     given = gpuhc.compare(squareform(pdist(points, "minkowski", p=3)), "average", "precomputed")
     both = gpuhc.compare(points, "average", ["minkowski", "cosine"], p=3, standardize=False)
     fits = both.set_index("metric")["cophenetic_correlation"]
     assert fits["minkowski"] == pytest.approx(given.loc[1, "cophenetic_correlation"])
     assert given.loc[1, "k"] == 4
     with pytest.raises(ValueError, match="nothing to compare"):
-        gpuhc.compare(points, "ward", "cosine")
+        gpuhc.compare(points, "ward", "cityblock")

@@ -48,7 +48,8 @@ def test_means_and_quartiles(case):
 
 def test_shares(case):
     described, partition, repeated = case
-    expected = pd.crosstab(repeated["cluster"], repeated["side"], normalize="index")
+    counts = pd.crosstab(repeated["cluster"], repeated["side"])
+    expected = counts.div(repeated["cluster"].value_counts(), axis=0)
     np.testing.assert_allclose(described.shares(partition.members)[0], expected)
 
 

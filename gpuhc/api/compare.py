@@ -29,11 +29,12 @@ def compare(
     The correlation says how well a tree keeps its own distances, and can be compared across
     metrics. `silhouette` and `coefficient` can be compared only within one metric: squaring the
     distances raises both without changing any neighbour. `silhouette` and `largest`, the largest
-    cluster's share, are at `k`, by default each tree's suggested one. `sampled` is the size of the
-    sample behind the scores, or 0.
+    cluster's share, are at `k`, or else at each tree's suggested cut, which leaves `set_aside` rows
+    out. A tree that only peels off outliers has no such cut, and comes last with k = 1.
+    `sampled` is the size of the sample behind the scores, or 0.
 
     The default metric is that of `cluster`, which takes all other keywords. Combinations that are
-    not defined, such as Ward on cosine, are listed in `attrs["skipped"]`. `attrs["info"]` has,
+    not defined, such as Ward on Manhattan, are listed in `attrs["skipped"]`. `attrs["info"]` has,
     for each metric, the `info` of its first tree, and so the rows and columns that it left out.
     """
     source = as_source(data, **{name: keywords.pop(name, None) for name in _READING})
@@ -49,14 +50,14 @@ def compare(
         power = p if is_minkowski or not any(takes_p) else None
         distance = find_metric(metric, power)
         for rule in rules:
-            if rule.needs_euclidean and (of_columns or not distance.suits_ward):
+            if not distance.goes_with(rule):
                 skipped.append((rule.name, distance.name))
             else:
                 jobs.append((rule.name, metric, power))
     if not jobs:
         raise ValueError(
             "There is nothing to compare. Give a method and a metric that go together: Ward, "
-            "centroid and median need Euclidean distances between rows."
+            "centroid and median need Euclidean, cosine, correlation or Gower distances."
         )
     rows: list[dict[str, Any]] = []
     infos: dict[str, dict[str, Any]] = {}
@@ -65,21 +66,23 @@ def compare(
         infos.setdefault(tree.metric.name, tree.info)
         rows.append(_judge(tree, k, exact))
     table = pd.DataFrame(rows).sort_values("cophenetic_correlation", ascending=False, kind="stable")
+    table = table.sort_values("k", key=lambda counts: counts == 1, kind="stable")
     table.index = pd.RangeIndex(1, len(table) + 1, name="rank")
     table.attrs.update(skipped=skipped, info=infos)
     return table
 
 
 def _judge(tree: Tree, k: int | None, exact: bool | None) -> dict[str, Any]:
-    k = tree.suggest_k(exact=exact) if k is None else k
-    profile, fit = tree.profile(k, exact=exact), tree.cophenetic_correlation(exact=exact)
+    cut, fit = tree.describe(k, exact=exact), tree.cophenetic_correlation(exact=exact)
+    sizes, silhouette = cut.profile.sizes, cut.silhouette
     return {
         "method": tree.method.name,
         "metric": tree.metric.name,
         "cophenetic_correlation": float(fit),
         "coefficient": tree.coefficient(),
-        "k": k,
-        "silhouette": float(np.average(profile.silhouettes, weights=profile.sizes)),
-        "largest": profile.sizes.max() / profile.sizes.sum(),
-        "sampled": max(fit.sampled, profile.sampled),
+        "k": cut.k,
+        "silhouette": float(silhouette),
+        "largest": sizes.max() / sizes.sum(),
+        "set_aside": cut.left_out,
+        "sampled": max(fit.sampled, silhouette.sampled),
     }

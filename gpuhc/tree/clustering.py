@@ -16,14 +16,15 @@ from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import Settings
 from gpuhc.tables.prepare.prepared import PreparedTable
-from gpuhc.tree import assigning, export, leaf_order, predicting
+from gpuhc.tree import export, leaf_order
 from gpuhc.tree.cut import REASONS, Cut
 from gpuhc.tree.cuts import choosing, flat
 from gpuhc.tree.cuts.labels import is_array, read_labels, several_cuts
-from gpuhc.tree.cutting import DYNAMIC_MIN_SIZE, Cutter, make_rule
+from gpuhc.tree.cutting import DYNAMIC_MIN_SIZE, Cutter, check_height, make_rule
 from gpuhc.tree.describing.leaves import Leaves
 from gpuhc.tree.describing.profile import Profile
 from gpuhc.tree.evidence.gap import first_sufficient_k, gap_statistic
+from gpuhc.tree.predict.placing import Placer
 from gpuhc.tree.scores.scorer import K_MAX, Score, Scorer, check_exact
 from gpuhc.tree.scores.table import gaps, score_table, scored_ks
 from gpuhc.tree.suggesting import Suggester
@@ -47,10 +48,10 @@ class Clustering:
         settings: Settings,
         sample_weight: HostArray | None = None,
     ) -> None:
-        self.linkage, self.table, self.info = linkage, table, info
-        self.prepared = table
+        self.linkage, self.prepared, self.info = linkage, table, info
         self.metric, self.method, self.settings = metric.weighted(sample_weight), method, settings
         self.sample_weight = sample_weight
+        self.table = _Table(self)  # type: ignore[method-assign]
         # What `remember` keeps, and `save` with it.
         self.remembered_rule: dict[str, Any] | None = None
         self.remembered_labels: HostArray | None = None
@@ -95,10 +96,8 @@ class Clustering:
         branch below `min_size` get 0, and such a branch does not count toward `k`. `min_size` alone
         gives as many clusters as it can.
         """
-        several = several_cuts(k, len(self.prepared.kept))
-        limits: dict[str, Any] = {"height": height, "min_size": min_size, "max_size": max_size}
-        columns = [self.describe(one, **limits).labels for one in several or [k]]
-        return np.column_stack(columns) if several else columns[0]
+        cuts, are_several = self._cuts(k, height=height, min_size=min_size, max_size=max_size)
+        return np.column_stack([cut.labels for cut in cuts]) if are_several else cuts[0].labels
 
     def dynamic_cut(self, min_size: int = DYNAMIC_MIN_SIZE, deep_split: int = 2) -> HostArray:
         """Labels from the shape of the branches. A `deep_split` of 0 gives few, and 4 many."""
@@ -133,7 +132,7 @@ class Clustering:
         elif rule:
             cut = self._cutter.by_rule(rule, exact)
         elif self.remembered_labels is None or by != "silhouette":
-            cut = self._suggested_cut(by, exact)
+            cut = self.suggested_cut(by, exact=exact)
         else:
             cut = self._remembered_cut(exact)
         if self.remembered_labels is not None and np.array_equal(
@@ -152,6 +151,26 @@ class Clustering:
     def titles(self, k: Any = None, *, titles: Mapping[int, str] | None = None) -> dict[int, str]:
         """By cluster: the words that set it apart where rows are named by text, else its traits."""
         return self.describe(k, titles=titles).titles
+
+    def table(self, k: Any = None, *, titles: Mapping[int, str] | None = None) -> pd.DataFrame:
+        """By input row: `name`, `cluster`, `title`, and `representative`, true for the medoid.
+
+        With a list of k, each has the last three columns, named as `cluster_10`.
+        """
+        cuts, are_several = self._cuts(k, titles=titles)
+        if titles and len(cuts) > 1:
+            raise ValueError(
+                f"{keyword('titles')} names the clusters of one cut. For several, pass "
+                "tree.describe(k, titles=...) in place of each k."
+            )
+        names = self.prepared.names or list(map(str, range(len(self.prepared.kept))))
+        columns: dict[str, Any] = {"name": names}
+        for cut in cuts:
+            suffix = f"_{cut.k}" if are_several else ""
+            if f"cluster{suffix}" in columns:
+                raise ValueError(f"Two of the cuts have {cut.k:,} clusters. Leave one out.")
+            columns |= {name + suffix: column for name, column in cut.columns().items()}
+        return pd.DataFrame(columns)
 
     def scores(self, k_max: int = K_MAX, *, exact: bool | None = None) -> pd.DataFrame:
         """By k from 2: `height`, `gap`, `silhouette`, `within_ss` and `calinski_harabasz`.
@@ -189,6 +208,18 @@ class Clustering:
             return self.topology.n_parts + choosing.elbow(within[self.topology.n_parts : ks.stop])
         return int(self.scores(k_max, exact=exact)[by].fillna(0).idxmax())
 
+    def suggested_cut(
+        self, by: str = "silhouette", k_max: int = K_MAX, *, exact: bool | None = None
+    ) -> Cut:
+        """The default cut of a tree that remembers none. It may set small branches aside."""
+        if by == "silhouette" and (limit := self._cutter.max_height) is not None:
+            return self._cutter.by_rule({"height": limit}, exact)
+        if by == "silhouette" and self.topology.top > 0:
+            rule = self._suggester(exact).default_rule(scored_ks(self.topology, k_max))
+        else:
+            rule = {"k": self.suggest_k(by, k_max, exact=exact)}
+        return self._cutter.by_rule(rule, exact).as_suggested(by)
+
     def silhouettes(self, k: Any = None, *, exact: bool | None = None) -> HostArray:
         """Each row's width, from -1 to 1: 0 if it is alone in its cluster, NaN if it is in none."""
         cut = self.describe(k)
@@ -216,16 +247,36 @@ class Clustering:
         _warn_of_sample("axes", found.sampled, exact)
         return self._leaves.by_row(found.points, np.nan)
 
-    def predict(self, new: Any, k: int) -> HostArray:
-        """For each new row, the cluster of `cut(k)` that the linkage would join it to first.
+    def predict(
+        self,
+        new: Any,
+        k: Any = None,
+        *,
+        by: str = "nearest",
+        max_distance: float | None = None,
+        return_distance: bool = False,
+    ) -> Any:
+        """For each new row, the cluster of the tree's nearest row, or 0 beyond `max_distance`.
 
         `new` has the tree's columns, in their original units. For a tree of precomputed distances
-        it holds each new row's distance to every row of the tree.
+        it holds each new row's distance to every row of the tree. A list of k gives a column for
+        each. `by="linkage"` takes the cluster that the linkage would join the row to first.
+        `return_distance` also returns the distances to the nearest rows.
         """
-        nodes = flat.cut_nodes(self.topology, flat.check_count("k", k, 1, self.topology.n_leaves))
-        linking = assigning.Linking(self.topology, self.scoring.masses, nodes, self.method)
-        missing = self.info.get("missing", "drop")
-        return predicting.predict(new, linking, self.prepared, self.metric, missing, self.settings)
+        if by not in ("nearest", "linkage"):
+            raise ValueError(f"{keyword('by')} is 'nearest' or 'linkage', not {by!r}.")
+        if max_distance is not None:
+            flat.check_distance("max_distance", max_distance)
+            check_height(max_distance, self.metric, "max_distance")
+        cuts, are_several = self._cuts(k)
+        measure = return_distance or max_distance is not None
+        partitions = [cut.partition for cut in cuts]
+        codes, distances = self._placer.place(new, partitions, by == "linkage", measure)
+        if max_distance is not None:
+            codes[:, distances > max_distance] = 0
+        columns = [cut.numbers_of(row) for cut, row in zip(cuts, codes, strict=True)]
+        labels = np.column_stack(columns) if are_several else columns[0]
+        return (labels, distances) if return_distance else labels
 
     def reorder(self) -> Self:
         """The same tree, turned so that the distances between neighbours have the least sum."""
@@ -262,17 +313,17 @@ class Clustering:
         tree = self.topology, self.sample_weight, self._leaves, self.scoring
         return Cutter(*tree, self.metric, self.info.get("max_height"))
 
+    @cached_property
+    def _placer(self) -> Placer:
+        return Placer(self.prepared, self.info, self.metric, self.method, self.settings)
+
+    def _cuts(self, k: Any, **keywords: Any) -> tuple[list[Cut], bool]:
+        """The cuts that `k` stands for, and whether it is a list of them."""
+        several = several_cuts(k, len(self.prepared.kept))
+        return [self.describe(one, **keywords) for one in several or [k]], several is not None
+
     def _suggester(self, exact: bool | None) -> Suggester:
         return Suggester(self.topology, self.sample_weight, self.scoring, exact)
-
-    def _suggested_cut(self, by: str, exact: bool | None) -> Cut:
-        if by == "silhouette" and (limit := self._cutter.max_height) is not None:
-            return self._cutter.by_rule({"height": limit}, exact)
-        if by == "silhouette" and self.topology.top > 0:
-            rule = self._suggester(exact).default_rule(scored_ks(self.topology, K_MAX))
-        else:
-            rule = {"k": self.suggest_k(by, exact=exact)}
-        return self._cutter.by_rule(rule, exact).as_suggested(by)
 
     def _remembered_cut(self, exact: bool | None) -> Cut:
         rule = dict(self.remembered_rule or {})
@@ -281,6 +332,19 @@ class Clustering:
             return self._cutter.by_rule(rule, exact).as_suggested(by)
         labels = read_labels(self.remembered_labels, self.prepared.kept)
         return self._cutter.by_labels(labels, exact, rule)
+
+
+class _Table:
+    """Until all callers say `prepared`."""
+
+    def __init__(self, tree: Clustering) -> None:
+        self._tree = tree
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> pd.DataFrame:
+        return Clustering.table(self._tree, *arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tree.prepared, name)
 
 
 def _check_rule_name(by: str) -> None:

@@ -73,7 +73,21 @@ class Cut:
     @property
     def labels(self) -> HostArray:
         """By input row: the cluster's number, or 0."""
-        return self.leaves.by_row(np.append(0, self.numbers)[self.codes], 0)
+        return self.leaves.by_row(self.numbers_of(self.codes), 0)
+
+    def numbers_of(self, codes: HostArray) -> HostArray:
+        return np.append(0, self.numbers)[codes]
+
+    def columns(self) -> dict[str, HostArray]:
+        """By input row: its `cluster`, that one's `title`, and if it is the `representative`."""
+        titles = np.array(["", *self.titles_of(np.arange(1, self.k + 1))], object)
+        is_medoid = np.zeros(len(self.codes), np.bool_)
+        is_medoid[self.medoids] = True
+        return {
+            "cluster": self.labels,
+            "title": titles[self.leaves.by_row(self.codes, 0)],
+            "representative": self.leaves.by_row(is_medoid, False),
+        }
 
     @property
     def nodes(self) -> HostArray | None:

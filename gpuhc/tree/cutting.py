@@ -11,11 +11,11 @@ import numpy as np
 from gpuhc.distances.metrics import EARTH_RADIUS, Metric
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.keywords import keyword
-from gpuhc.tree import assigning
 from gpuhc.tree.cut import Cut
 from gpuhc.tree.cuts import flat
 from gpuhc.tree.cuts.labels import Labels
 from gpuhc.tree.describing.leaves import Leaves
+from gpuhc.tree.dynamic_cut import dynamic_labels
 from gpuhc.tree.partition import Partition
 from gpuhc.tree.scores.scorer import CutScores, Scorer
 from gpuhc.tree.topology import Topology
@@ -95,7 +95,7 @@ class Cutter:
     def _dynamic_codes(self, rule: dict[str, Any]) -> HostArray:
         with self._scorer.open("Cutting") as pairs:
             shape = rule["min_size"], rule["deep_split"]
-            return assigning.dynamic_labels(pairs, self._topology, self._weights, *shape)
+            return dynamic_labels(pairs, self._topology, self._weights, *shape)
 
     def _keep(self, key: Hashable, make: Callable[[], Cut]) -> Cut:
         cut = self._kept[key] = self._kept.pop(key, None) or make()

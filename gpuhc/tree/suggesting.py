@@ -58,6 +58,7 @@ class Suggester:
             sized = [
                 self._candidate(k, (found.weights @ found.widths) / self._total, min_size)
                 for k, found in self._scorer.sized_widths(min_size, self._exact).items()
+                if k in ks
             ]
             if best_sized := self._choose(sized):
                 sheds = best_sized.masses.sum() < self._total * (1 - 1e-12)

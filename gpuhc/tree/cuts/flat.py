@@ -6,6 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.keywords import keyword
 from gpuhc.tree.topology import Topology
 
 # Heights are exact to this share of their value, so closer ones are a tie.
@@ -22,6 +23,14 @@ def check_count(name: str, value: object, lowest: int, highest: float = math.inf
     return int(value)
 
 
+def check_distance(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not float(value) >= 0:
+        raise ValueError(f"{name} must be 0 or more, not {value}.")
+    return float(value)
+
+
 def cut_nodes(
     topology: Topology,
     k: int | None = None,
@@ -33,7 +42,7 @@ def cut_nodes(
 ) -> HostArray:
     """The top node of each cluster, in order of first appearance. `Tree.cut` states the rules."""
     if k is not None and height is not None:
-        raise ValueError("Give either k or height, not both.")
+        raise ValueError(f"Give either {keyword('k')} or {keyword('height')}, not both.")
     if k is None and height is None and min_size is None and max_size is None:
         raise ValueError("Say where to cut: give k, height, min_size or max_size.")
     if k is not None:
@@ -108,11 +117,7 @@ def _heights_around(topology: Topology, k: int) -> tuple[float, float]:
 
 
 def _merges_above(topology: Topology, height: object) -> HostArray:
-    if isinstance(height, bool) or not isinstance(height, Real):
-        raise TypeError(f"height must be a number, not {height!r}.")
-    if not float(height) >= 0:
-        raise ValueError(f"height must be 0 or more, not {height}.")
-    return np.flatnonzero(topology.levels[topology.n_leaves :] > float(height))
+    return np.flatnonzero(topology.levels[topology.n_leaves :] > check_distance("height", height))
 
 
 def _tops(topology: Topology, undone: HostArray) -> HostArray:
@@ -128,8 +133,8 @@ def _oversized(topology: Topology, masses: HostArray, max_size: int) -> HostArra
     heaviest = masses[: topology.n_leaves].max()
     if heaviest > max_size:
         raise ValueError(
-            f"One row alone has the weight {heaviest:g}, which is above max_size={max_size}. "
-            "Raise max_size."
+            f"One row alone has the weight {heaviest:g}, which is above "
+            f"{keyword('max_size', max_size)}. Raise that."
         )
     return masses[topology.n_leaves :] > max_size
 
@@ -148,18 +153,19 @@ def _undo_until(topology: Topology, undone: HostArray, big: HostArray, k: int) -
     forced, downward, counts = _counts_downward(topology, undone, big)
     if forced > k:
         by_size = np.count_nonzero(undone) >= topology.n_parts
-        cause = "max_size splits this tree into" if by_size else "This tree's separate parts make"
+        limit = keyword("max_size" if by_size else "min_size")
+        cause = f"{limit} splits this tree into" if by_size else "This tree's separate parts make"
         raise ValueError(
-            f"{cause} {forced} clusters, which is more than k={k}. "
-            f"Raise k or {'max_size' if by_size else 'min_size'}."
+            f"{cause} {forced} clusters, which is more than {keyword('k', k)}. "
+            f"Raise {keyword('k')} or {limit}."
         )
     if forced == k:
         return
     most = counts.max(initial=forced)
     if most < k:
         raise ValueError(
-            f"No cut of this tree has k={k} clusters of min_size rows; the most is {most}. "
-            "Lower k or min_size."
+            f"No cut of this tree has {k} clusters of that size; the most is {most}. "
+            f"Lower {keyword('k')} or {keyword('min_size')}."
         )
     undone[downward[: np.argmax(counts == k) + 1]] = True
 

@@ -52,7 +52,7 @@ class Profile:
 
     @cached_property
     def shares(self) -> pd.DataFrame:
-        """For variables that are categories: a column for each (variable, category)."""
+        """A column for each (variable, category). Missing cells make up the rest to 1."""
         members = self._partition.members.only(np.arange(self._partition.k)[self._chosen])
         cells, columns = self._leaves.variables.shares(members)
         header = pd.MultiIndex.from_tuples(columns, names=["variable", "category"])

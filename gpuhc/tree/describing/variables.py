@@ -65,8 +65,7 @@ class Variables:
             owners, codes, masses = tally(groups, column)
             counts = np.zeros((groups.n_groups, len(column.categories) + 1))
             counts[owners, codes] = masses  # The last column takes the missing cells.
-            with np.errstate(invalid="ignore"):
-                blocks.append(counts[:, :-1] / counts[:, :-1].sum(axis=1, keepdims=True))
+            blocks.append(counts[:, :-1] / groups.masses[:, None])
             columns += [(name, category) for category in column.categories]
         return np.hstack(blocks), columns
 

@@ -1,5 +1,7 @@
 """Closed forms: where a distance is a squared gap, a group is its mass, mean and scatter."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
@@ -68,3 +70,12 @@ class Moments:
     def _parts(self, count: int) -> list[slice]:
         step = max(min(self._pairs.cells, _CACHED_CELLS) // self.means.shape[1], 1)
         return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def sums_of_powers(
+    pairs: Pairs, members: LeafGroups, power: int
+) -> Callable[[HostArray], HostArray]:
+    """A function from rows to (groups, rows): the weighted sums of this power of the distances."""
+    if pairs.coordinate_power == power:
+        return Moments(pairs, members).sums
+    return lambda rows: pairs.sums(rows, members)[power - 1]
