@@ -8,16 +8,18 @@ EXTRAS = dask,parquet,sklearn
 # uv compiles no bytecode, so with this set every import would compile again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-emulator test-gpu lint bench clean
+.PHONY: demo test test-cpu test-emulator check-glosses test-gpu lint bench clean
 
 demo: $(VENV)/has-package
 	$(BIN)/gpuhc demo
 
-test: $(VENV)/has-test
-	$(PYTEST) $(ARGS)
+test: test-cpu
 ifeq ($(shell uname -sm)$(ARGS),Linux x86_64)
 	$(MAKE) --no-print-directory test-emulator
 endif
+
+test-cpu: $(VENV)/has-test
+	$(PYTEST) $(ARGS)
 
 # With no GPU: the compiled CUDA kernels run in the emulator, and then go through NVIDIA's assembler.
 test-emulator: export GPUHC_TEST_KERNELS = $(CURDIR)/build/kernels
@@ -25,6 +27,10 @@ test-emulator: $(VENV)/has-test
 	rm -rf build/kernels
 	GPUHC_TEST_BACKEND=emulator $(PYTEST) -m backend
 	$(PYTEST) tests/cuda/test_compiler.py
+
+# Average cosine and Ward on 10,000 sentence embeddings, in the emulator and on the CPU.
+check-glosses: $(VENV)/has-test $(VENV)/has-bench
+	$(BIN)/python -m bench.emulated glosses
 
 test-gpu: $(VENV)/has-test
 	$(INSTALL) --editable ".[cuda13]" torch

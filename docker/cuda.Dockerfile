@@ -8,9 +8,10 @@ RUN --mount=type=bind,target=/source,rw \
     pip install --no-cache-dir "/source[cuda${CUDA},dask,sklearn]"
 
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
-# Any user may write here. Mount a volume on it to keep compiled kernels between containers.
+# Any user may write here. A build sees no GPU, so it compiles the CPU's kernels only: mount a
+# volume on /cache to keep the GPU's between containers.
 ENV NUMBA_CACHE_DIR=/cache/numba CUPY_CACHE_DIR=/cache/cupy MPLCONFIGDIR=/cache/matplotlib
-RUN mkdir --mode=1777 /cache /data
+RUN mkdir --mode=1777 /cache /data && gpuhc compile && chmod -R a+rwX /cache
 WORKDIR /data
 ENTRYPOINT ["gpuhc"]
 CMD ["info", "--check"]
