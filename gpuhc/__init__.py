@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpuhc.api.estimators import FeatureAgglomeration as FeatureAgglomeration
     from gpuhc.api.fastcluster import linkage_vector
     from gpuhc.api.linkage import linkage, linkage_many, pdist
+    from gpuhc.api.tanglegram import tanglegram
     from gpuhc.api.tree import Tree, load
 
 # Each name loads its module on first use, so that `linkage` never waits for pandas.
@@ -19,6 +20,7 @@ _HOMES = {
     "pdist": "api.linkage",
     "cluster": "api.cluster",
     "compare": "api.compare",
+    "tanglegram": "api.tanglegram",
     "load": "api.tree",
     "Tree": "api.tree",
     "linkage_vector": "api.fastcluster",
@@ -35,6 +37,7 @@ __all__ = [
     "linkage_vector",
     "load",
     "pdist",
+    "tanglegram",
 ]
 
 

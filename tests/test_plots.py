@@ -14,11 +14,13 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
+from gpuhc.tree.cuts.flat import cut_nodes, label_leaves
 from gpuhc.tree.topology import Topology
-from gpuhc.views.colors import branch_colors
+from gpuhc.views.colors import cluster_colors
 from gpuhc.views.grouping import Grouping
+from gpuhc.views.maps import map_frame
 from gpuhc.views.outline import Outline
-from gpuhc.views.variables import box_limits, map_frame
+from gpuhc.views.variables import box_limits
 
 DATA = Path(__file__).parent / "data"
 FIGURES = ["plot", "plot_scores", "plot_map", "plot_profile", "plot_heatmap"]
@@ -56,6 +58,10 @@ def collections(ax, kind):
     return [found for found in ax.collections if isinstance(found, kind)]
 
 
+def part(figure, name):
+    return next(ax for ax in figure.axes if ax.get_label() == name)
+
+
 def hexes(colors):
     return [mcolors.to_hex(color) for color in colors]
 
@@ -85,7 +91,7 @@ def test_each_box_holds_its_cluster_up_to_the_cut(states):
         inside = [text for text, x in places.items() if box.x0 < x < box.x1]
         members = [labels[text] for text in inside if text in labels]
         assert members == [members[0]] * list(labels.values()).count(members[0])
-        assert f"{members[0]}: {len(members)} rows" in inside
+        assert str(members[0]) in inside
         assert (box.y0, box.y1) == (0, 5.0)
 
 
@@ -109,7 +115,7 @@ def test_max_leaves(states):
 @pytest.mark.parametrize("figure", FIGURES)
 def test_a_chain_100_000_deep(chain, figure):
     drawn = getattr(chain, figure)(3)
-    mark = {"plot": "top 60", "plot_profile": "99,998 rows", "plot_heatmap": "mean of about 200"}
+    mark = {"plot": "top 60", "plot_profile": "99,998 rows", "plot_heatmap": "mean of about 100"}
     assert any(mark.get(figure, "sample of") in text for text in texts(drawn))
     assert len(drawn.findobj()) < 3_000
 
@@ -128,14 +134,14 @@ def test_a_cluster_has_one_number_and_colour_in_every_figure(states):
     assert numbers == [str(number) for number in left_to_right]
     legend = dendrogram.legends[0]
     assert [line.get_color() for line in legend.get_lines()] == list(colors[1:])
-    assert legend.texts[0].get_text().startswith(f"1: {np.sum(labels == 1)} row")
+    assert legend.texts[0].get_text() == f"1: {states.titles(k)[1]} ({np.sum(labels == 1)} rows)"
 
     dots = states.plot_map(k).axes[0].collections[0]
     rows = np.abs(dots.get_offsets()[:, None] - states.coordinates()).sum(axis=2).argmin(axis=1)
     assert hexes(dots.get_facecolors()) == list(colors[labels[rows]])
 
-    strip = states.plot_heatmap(k).axes[0].child_axes[0].images[0].get_array()
-    assert hexes(strip[:, 0].tolist()) == list(colors[in_order])
+    strip = part(states.plot_heatmap(k), "bars").collections[0]
+    assert hexes(strip.get_facecolors()) == list(colors[left_to_right])
 
     bars = states.plot_scores(k).axes[1].patches
     assert hexes(bar.get_facecolor() for bar in bars) == list(colors[np.sort(labels)])
@@ -148,9 +154,10 @@ def test_a_cluster_has_one_number_and_colour_in_every_figure(states):
 @pytest.mark.parametrize("method", ["single", "ward", "centroid"])
 def test_neighbours_differ_and_a_split_changes_one_colour(method):
     shape = Topology(hierarchy.linkage(np.random.default_rng(1).normal(size=(300, 2)), method))
-    before = np.array([branch_colors(shape, 1)[shape.root]] * 300)
+    before = np.array(cluster_colors(shape, np.ones(300, int)) * 300)
     for k in range(2, 301):
-        colors = branch_colors(shape, k)
+        tops = cut_nodes(shape, k)
+        colors = dict(zip(tops, cluster_colors(shape, label_leaves(shape, tops)), strict=True))
         nodes = sorted(colors, key=shape.starts.__getitem__)
         channels = [bytes.fromhex(colors[node][1:]) for node in nodes]
         assert min(map(math.dist, channels, channels[1:])) >= 80
@@ -201,21 +208,21 @@ def test_box_plots_are_in_original_units(states):
 
 
 def test_heatmap_is_the_standardized_table_in_the_order_of_the_tree(states):
-    ax = states.plot_heatmap(4).axes[1]
+    ax = part(states.plot_heatmap(4), "cells")
     rows, columns = (
         [label.get_text() for label in a.get_ticklabels()] for a in (ax.yaxis, ax.xaxis)
     )
     assert rows == [states.names[leaf] for leaf in hierarchy.leaves_list(states.linkage)]
     frame = pd.read_csv(DATA / "usarrests.csv", index_col=0)
     expected = ((frame - frame.mean()) / frame.std(ddof=0)).loc[rows, columns]
-    np.testing.assert_allclose(ax.images[0].get_array(), expected)
+    np.testing.assert_allclose(ax.collections[0].get_array(), expected)
 
 
 def test_precomputed_distances():
     distances = squareform(pdist(np.random.default_rng(0).normal(size=(12, 3))))
     tree = gpuhc.cluster(distances, "average", "precomputed")
     order = hierarchy.leaves_list(tree.linkage)
-    cells = tree.plot_heatmap(3).axes[1].images[0].get_array()
+    cells = part(tree.plot_heatmap(3), "cells").collections[0].get_array()
     np.testing.assert_allclose(cells, distances[np.ix_(order, order)])
     assert sum("such as" in text for text in texts(tree.plot_profile(3))) == 3
 
@@ -223,7 +230,7 @@ def test_precomputed_distances():
 def test_clustered_variables_are_called_variables():
     tree = gpuhc.cluster(DATA / "mtcars.csv", target="columns")
     assert {"11 variables in 2 clusters", "mpg"} <= set(texts(tree.plot(2)))
-    assert tree.plot_heatmap(2).axes[1].images[0].get_array().shape == (11, 11)
+    assert part(tree.plot_heatmap(2), "cells").collections[0].get_array().shape == (11, 11)
 
 
 def test_categories_are_shown_as_shares():
@@ -300,10 +307,10 @@ assert new_figure(1, 1) is plt.gcf()
 
 
 def test_a_sample_misses_no_branch(chain):
-    outline = Outline.of(chain.shape, 50)
-    leaves = outline.sample(chain.shape, 500)
+    outline = Outline.of(chain.topology, 50)
+    leaves = outline.sample(chain.topology, 500)
     assert len(set(leaves)) == 500
-    assert set(outline.tips_of(chain.shape, leaves)) == set(range(50))
+    assert set(outline.tips_of(chain.topology, leaves)) == set(range(50))
 
 
 def test_far_outliers_do_not_flatten_a_chart():

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from gpuhc.support.settings import Settings
 from gpuhc.tree.clustering import Clustering
-from gpuhc.tree.evidence.agreement import Agreement
+from gpuhc.tree.evidence.agreement import Agreement, known_groups_of
 from gpuhc.tree.evidence.gap import REFERENCES, gap_statistic
 from gpuhc.tree.evidence.stability import cluster_stability
-from gpuhc.tree.evidence.support import branch_support
+from gpuhc.tree.evidence.support import branch_labels, branch_support, check_support
+from gpuhc.tree.export import newick
 from gpuhc.tree.scores.scorer import K_MAX
 from gpuhc.tree.storage import archive
 from gpuhc.tree.storage.migration import migrate
 from gpuhc.tree.storage.parts import put_together, take_apart
+from gpuhc.views.grouping import Grouping
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Path = str | os.PathLike[str]
+Titles = Mapping[int, str] | None
 
 
 class Tree(Clustering):
@@ -33,6 +35,9 @@ class Tree(Clustering):
     Results by row have one entry for each input row, also for a row that was left out for missing
     values: there a label is 0 and a number is NaN. `linkage` and `names` hold only the leaves,
     and `rows` gives each leaf's input row.
+
+    Wherever a method takes `k`, it also takes the labels of any cut. Without one, it uses the
+    remembered cut, or else the suggested one.
 
     Above 20,000 rows, scores that need all pairs come from a seeded sample and say so.
     `exact=True` computes them in full, and `exact=False` asks for the sample.
@@ -43,8 +48,7 @@ class Tree(Clustering):
 
         A large tree is tested on subsamples, whose size is `attrs["sampled"]`.
         """
-        labels = self.cut(k) if np.ndim(k) == 0 else np.asarray(k)
-        return cluster_stability(self, labels[self.rows], draws, seed)
+        return cluster_stability(self, self.describe(k).labels[self.rows], draws, seed)
 
     def support(self, draws: int = 1000, seed: int = 0) -> pd.DataFrame:
         """By row of `linkage`, the branch's `bp` and `au`, from resamples of the variables."""
@@ -63,45 +67,79 @@ class Tree(Clustering):
 
     def agreement(self, known: Any, k: Any = None) -> Agreement:
         """Compare the clusters with a label for each row, or with an annotation, by its name."""
-        labels = self.cut(k) if np.ndim(k) == 0 else np.asarray(k)
-        return Agreement(labels, known)
+        weights = None
+        if self.sample_weight is not None:
+            weights = self._leaves.by_row(self.sample_weight, 0)
+        return Agreement(self.describe(k).labels, known_groups_of(self.prepared, known), weights)
+
+    def to_newick(self, support: pd.DataFrame | bool = False) -> str:
+        """With `support`, which is True or that method's result, a branch is labelled "AU/BP"."""
+        found = self._support_table(support)
+        return newick(self.topology, self.names, None if found is None else branch_labels(found))
 
     def plot(
         self,
-        k: int | None = None,
+        k: Any = None,
         *,
         height: float | None = None,
         max_leaves: int | None = None,
+        support: pd.DataFrame | bool = False,
+        titles: Titles = None,
         ax: Axes | None = None,
     ) -> Figure:
-        """The dendrogram. Without `k` or `height`, every figure shows the suggested k."""
-        from gpuhc.views.figures.dendrogram import plot_dendrogram
+        """The dendrogram. `support` is True, or that method's result, to mark the branches."""
+        from gpuhc.views.figures.dendrogram import Dendrogram
 
-        return plot_dendrogram(self, k, height=height, max_leaves=max_leaves, ax=ax)
+        grouping = Grouping.of(self, k, height, titles)
+        return Dendrogram(grouping, max_leaves, self._support_table(support)).plot(ax)
 
-    def plot_scores(self, k: int | None = None, *, k_max: int = K_MAX) -> Figure:
-        """The score curves, and the silhouettes at one k."""
+    def plot_scores(self, k: Any = None, *, k_max: int = K_MAX) -> Figure:
+        """The score curves, and the silhouettes of one cut."""
         from gpuhc.views.figures.scores import plot_scores
 
-        return plot_scores(self, k, k_max=k_max)
+        return plot_scores(Grouping.of(self, k), k_max)
 
-    def plot_map(self, k: int | None = None, *, ax: Axes | None = None) -> Figure:
-        """The rows in their two principal coordinates."""
+    def plot_map(
+        self,
+        k: Any = None,
+        *,
+        color_by: str | None = None,
+        titles: Titles = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """The rows in two principal coordinates, or places in longitude and latitude.
+
+        There is a panel for the clusters and one for each annotation, or only the one `color_by`.
+        """
         from gpuhc.views.figures.map import plot_map
 
-        return plot_map(self, k, ax=ax)
+        return plot_map(Grouping.of(self, k, titles=titles), color_by, ax)
 
-    def plot_profile(self, k: int | None = None) -> Figure:
+    def plot_profile(self, k: Any = None, *, titles: Titles = None) -> Figure:
         """A radar chart and box plots of the variables that best part the clusters."""
         from gpuhc.views.figures.profile import plot_profile
 
-        return plot_profile(self, k)
+        return plot_profile(Grouping.of(self, k, titles=titles))
 
-    def plot_heatmap(self, k: int | None = None) -> Figure:
-        """The table, or the distances, in the order of the tree."""
+    def plot_heatmap(
+        self,
+        k: Any = None,
+        variables: int | Iterable[str] | None = None,
+        cluster_variables: bool = True,
+        *,
+        scale: str | None = None,
+        titles: Titles = None,
+    ) -> Figure:
+        """The table with both dendrograms and a bar for each annotation, or else the distances.
+
+        `variables` is a list of names, or how many to take by their variance before scaling: 100
+        by default. `scale` gives z-scores within "variables" or "rows", or is "none".
+        """
         from gpuhc.views.figures.heatmap import plot_heatmap
 
-        return plot_heatmap(self, k)
+        return plot_heatmap(
+            Grouping.of(self, k, titles=titles), variables, cluster_variables, scale
+        )
 
     def report(self, path: Path, k: int | None = None, *, height: float | None = None) -> None:
         """Write the interactive page, one HTML file that works offline."""
@@ -117,9 +155,14 @@ class Tree(Clustering):
         return _assemble, (take_apart(self), self.metric.function, Settings())
 
     def _repr_png_(self) -> bytes:
-        from gpuhc.views.figures.dendrogram import dendrogram_png
+        from gpuhc.views.figures.dendrogram import Dendrogram
 
-        return dendrogram_png(self)
+        return Dendrogram(Grouping.of(self)).png()
+
+    def _support_table(self, support: pd.DataFrame | bool) -> pd.DataFrame | None:
+        if isinstance(support, bool):
+            return self.support() if support else None
+        return check_support(support, len(self.linkage))
 
 
 def load(

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import colorsys
 import math
+from bisect import bisect
 from collections import deque
 from functools import cache
 
+import numpy as np
+
 from gpuhc.tree.topology import Topology
+from gpuhc.views.outline import Indices, meetings
 
 INK = "#22272e"
 MUTED = "#656d78"
 FAINT = "#e3e6ea"
-# Branches that hold more than one cluster.
+MISSING = "#ffffff"
+# Branches that hold more than one cluster, and rows that are in none.
 TRUNK = "#7d858f"
 
 _CHOSEN = (
@@ -22,6 +27,8 @@ _CHOSEN = (
 )
 # Distance in RGB, from 0 to 441, below which two thin lines are hard to tell apart.
 _LEAST_CONTRAST = 80
+# Among more clusters than this nobody follows one by its colour, so colours simply take turns.
+_MOST_INHERITING = 2_000
 
 
 def _spread_color(step: int) -> str:
@@ -43,33 +50,35 @@ def text_color_on(color: str) -> str:
     return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 145 else "#ffffff"
 
 
-def branch_colors(topology: Topology, k: int) -> dict[int, str]:
-    """The colour of each of the k clusters, by its node.
+def cluster_colors(topology: Topology, codes: Indices) -> list[str]:
+    """The colour of each cluster, given each leaf's code from 1 to k, or 0 for none.
 
     When a cluster splits, its larger part keeps the colour, so that pictures of successive k
     differ in one branch only. The smaller part takes the longest unused colour that stands out
     from both of its neighbours.
     """
-    n = topology.n_leaves
+    counts = np.bincount(codes)
+    # A cluster stands where its middle member does.
+    by_cluster = np.argsort(codes[topology.order], kind="stable")
+    middles = by_cluster[(np.cumsum(counts) - (counts + 1) // 2)[1:]]
+    left_to_right = np.argsort(middles)
+    if not 1 < len(middles) <= _MOST_INHERITING:
+        return [_CHOSEN[place % len(_CHOSEN)] for place in np.argsort(left_to_right).tolist()]
+    reached = [0, *np.cumsum(counts[1:][left_to_right]).tolist()]
     waiting = deque(PALETTE)
     waiting.rotate(-1)
-    # Clusters are found by the position of their first leaf, and by the one after their last.
-    starting_at, ending_at = {0: PALETTE[0]}, {n: PALETTE[0]}
-    colors = {int(topology.root): PALETTE[0]}
-    for node in range(2 * n - 2, 2 * n - 1 - k, -1):
-        left, right = topology.children[node - n].tolist()
-        start, middle = int(topology.starts[node]), int(topology.starts[right])
-        end = start + int(topology.sizes[node])
-        kept = colors.pop(node)
-        left_keeps = middle - start >= end - middle
-        beyond = starting_at.get(end, kept) if left_keeps else ending_at.get(start, kept)
-        new = next(color for color in waiting if _stands_out(color, kept, beyond))
+    # The clusters from edges[i] up to edges[i + 1] are still one, of colour colors[i].
+    edges, colors = [0, len(middles)], [PALETTE[0]]
+    for edge in (np.argsort(-meetings(topology, middles[left_to_right])) + 1).tolist():
+        run = bisect(edges, edge) - 1
+        left_keeps = 2 * reached[edge] >= reached[edges[run]] + reached[edges[run + 1]]
+        beside = colors[run : run + 2] if left_keeps else colors[max(run - 1, 0) : run + 1]
+        new = next(color for color in waiting if _stands_out(color, *beside))
         waiting.remove(new)
         waiting.append(new)
-        colors[left], colors[right] = (kept, new) if left_keeps else (new, kept)
-        starting_at[start] = ending_at[middle] = colors[left]
-        starting_at[middle] = ending_at[end] = colors[right]
-    return colors
+        edges.insert(run + 1, edge)
+        colors.insert(run + left_keeps, new)
+    return [colors[place] for place in np.argsort(left_to_right)]
 
 
 def _stands_out(color: str, *neighbours: str) -> bool:

@@ -2,69 +2,97 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
 from gpuhc.support.output import terminal_text
 from gpuhc.tree.clustering import Clustering
-from gpuhc.tree.cuts import flat
-from gpuhc.views.colors import TRUNK, branch_colors
-
-Indices = npt.NDArray[np.int64]
+from gpuhc.tree.cut import Cut
+from gpuhc.views.colors import TRUNK, cluster_colors
+from gpuhc.views.outline import Indices
 
 _SURNAMES = {
     *("ward", "mcquitty", "euclidean", "manhattan", "chebyshev", "minkowski", "gower", "jaccard"),
     *("hamming", "canberra", "mahalanobis", "pearson", "spearman", "dice", "yule"),
 }
+_METRIC_WORDS = {
+    "precomputed": "precomputed distances",
+    "km": "great-circle kilometres",
+    "abs_correlation": "1 − |r| as distance",
+}
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """Arrays are indexed by a cluster's code, from 1 to k. What a reader sees is its number."""
+
     tree: Clustering
-    # nodes[c - 1] is cluster c.
-    nodes: Indices
-    # Where the cut line stands.
-    height: float
+    cut: Cut
 
     @classmethod
-    def of(cls, tree: Clustering, k: int | None = None, height: float | None = None) -> Grouping:
-        """Cut into k clusters or at a height. With neither, use the suggested k."""
-        if k is None and height is None:
-            k = tree.suggest_k()
-        nodes = flat.cut_nodes(tree.topology, k, height=height)
-        if height is None or math.isinf(height):
-            height = flat.cut_height(tree.topology, len(nodes))
-        return cls(tree, nodes, float(height))
+    def of(
+        cls,
+        tree: Clustering,
+        k: Any = None,
+        height: float | None = None,
+        titles: Mapping[int, str] | None = None,
+    ) -> Grouping:
+        """`k` is a count, the labels of any cut, or a `Cut`. The default is the tree's own."""
+        return cls(tree, tree.describe(k, height=height, titles=titles))
 
     @property
     def k(self) -> int:
-        return len(self.nodes)
+        return self.cut.k
 
-    @cached_property
+    @property
+    def numbers(self) -> Indices:
+        return self.cut.numbers
+
+    @property
     def sizes(self) -> Indices:
-        return self.tree.topology.sizes[self.nodes]
+        return self.cut.counts
+
+    @property
+    def height(self) -> float | None:
+        """Where the cut line stands, if a level line makes this cut."""
+        return None if self.cut.inversion else self.cut.height
 
     @cached_property
     def colors(self) -> list[str]:
-        """By cluster number. Entry 0 is for branches that hold several clusters."""
-        by_node = branch_colors(self.tree.topology, self.k)
-        return [TRUNK, *(by_node[node] for node in self.nodes.tolist())]
+        """By code. Entry 0 is for rows in no cluster, and for branches that hold several."""
+        return [TRUNK, *cluster_colors(self.tree.topology, self.cut.codes)]
 
-    def numbers_of(self, nodes: Indices) -> Indices:
-        """The cluster that each leaf or branch lies in, or 0 where it holds several."""
-        topology = self.tree.topology
-        starts = topology.starts[self.nodes]
-        left_to_right = np.argsort(starts)
-        found = np.searchsorted(starts[left_to_right], topology.starts[nodes], side="right") - 1
-        return np.where(nodes < 2 * topology.n_leaves - self.k, left_to_right[found] + 1, 0)
+    def number(self, code: int) -> str:
+        return str(self.numbers[code - 1])
+
+    def codes_of(self, nodes: Indices) -> Indices:
+        """The cluster that holds all of each leaf or branch, or 0 where none does."""
+        topology, (starts, codes) = self.tree.topology, self.runs
+        first, last = topology.starts[nodes], topology.starts[nodes] + topology.sizes[nodes] - 1
+        first, last = np.searchsorted(starts, [first, last], side="right") - 1
+        return np.where(first == last, codes[first], 0)
 
     def largest(self, count: int) -> Indices:
-        """The numbers of the largest clusters, in ascending order."""
-        return np.sort(np.argsort(-self.sizes, kind="stable")[:count]) + 1
+        """The codes of the largest clusters, in ascending order."""
+        return self.cut.largest(count)
+
+    @cached_property
+    def runs(self) -> tuple[Indices, Indices]:
+        """Where in the leaf order each stretch of one code starts, and that code."""
+        along = self.cut.codes[self.tree.topology.order]
+        starts = np.flatnonzero(np.diff(along, prepend=-1))
+        return starts, along[starts]
+
+    @property
+    def headline(self) -> str:
+        """Such as "50 rows in 4 clusters, and 3 in none"."""
+        left_out, word = self.cut.left_out, item_word(self.tree)
+        text = f"{counted(len(self.cut.codes) - left_out, word)} in {counted(self.k, 'cluster')}"
+        return text + f", and {left_out:,} in none" * bool(left_out)
 
 
 def item_word(tree: Clustering) -> str:
@@ -98,7 +126,7 @@ def method_words(tree: Clustering) -> str:
 
 def metric_words(tree: Clustering) -> str:
     name = tree.metric.name
-    return "precomputed distances" if name == "precomputed" else f"{_spelled(name)} distance"
+    return _METRIC_WORDS.get(name) or f"{_spelled(name)} distance"
 
 
 def conditions(tree: Clustering) -> str:

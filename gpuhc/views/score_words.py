@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from gpuhc.tree.clustering import Clustering
 from gpuhc.views.grouping import counted, item_word
 
@@ -30,10 +28,3 @@ def structure_words(silhouette: float) -> str:
 def sample_words(tree: Clustering, sampled: int) -> str:
     """The mark of a sampled score, or nothing for an exact one."""
     return f"from a sample of {counted(sampled, item_word(tree))}" if sampled else ""
-
-
-def axis_names(explained: Iterable[float]) -> list[str]:
-    return [
-        f"Coordinate {number}" + (f" ({share:.0%} of the variation)" if share > 0 else "")
-        for number, share in enumerate(explained, 1)
-    ]

@@ -1,60 +1,68 @@
-"""What a picture has room for: which variables, categories and leaves, and on what scale."""
+"""What a picture has room for: which variables and categories, and on what scale."""
 
 from __future__ import annotations
 
 import numpy as np
-import numpy.typing as npt
 import pandas as pd
 
 from gpuhc.tree.clustering import Clustering
-from gpuhc.views.grouping import Indices
+from gpuhc.tree.cut import Cut
+from gpuhc.tree.describing.profile import Profile
+from gpuhc.views.outline import Floats
 
 # Further than this from the mean, in standard deviations, a value is drawn at the scale's end.
 MOST_DEVIATIONS = 3.0
 MOST_CATEGORIES = 6
+# A deviation below this share of the values' size is rounding.
+_ROUNDING = 1e-13
 
 
 def describing_values(tree: Clustering) -> pd.DataFrame | None:
     """The leaves' values, where their means say something about a cluster.
 
-    They do not for clustered variables, each of which has its own unit.
+    They do not for clustered variables, each of which has its own unit, nor for embeddings.
     """
-    return None if tree.prepared.target == "columns" else tree.prepared.values
+    prepared = tree.prepared
+    return None if prepared.target == "columns" or prepared.embedded else prepared.values
 
 
 def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def strongest_variables(tree: Clustering, k: int, count: int) -> pd.Series:
+def strongest_variables(cut: Cut, count: int) -> pd.Series:
     """η² of the variables that separate the clusters most, strongest first."""
-    return tree.profile(k).eta_squared.sort_values(ascending=False, kind="stable").iloc[:count]
+    return cut.profile.eta_squared.sort_values(ascending=False, kind="stable").iloc[:count]
+
+
+def means_and_deviations(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """By column, of the values that are present. A constant column's deviation is exactly 0."""
+    present = ~np.isnan(values)
+    shares = present * (1.0 if weights is None else weights[:, None])
+    shares /= np.where(present.any(axis=0), shares.sum(axis=0), 1)
+    values = np.where(present, values, 0)
+    # Squares of huge or tiny values would leave float64's range.
+    units = np.abs(values).max(axis=0)
+    values /= np.where(units > 0, units, 1)
+    means = np.einsum("ij,ij->j", shares, values)
+    values -= means
+    deviations = np.sqrt(np.einsum("ij,ij,ij->j", shares, values, values))
+    return means * units, np.where(deviations > _ROUNDING, deviations * units, 0)
 
 
 def mean_and_deviation(tree: Clustering, column: pd.Series) -> tuple[float, float]:
-    """Of the values that are present. A constant column gets a deviation of 1."""
-    values = column.to_numpy(float)
-    present = ~np.isnan(values)
-    values = values[present]
-    if len(values) == 0 or values.min() == values.max():
-        return (float(values[0]) if len(values) else 0.0), 1.0
-    weights = None if tree.sample_weight is None else np.asarray(tree.sample_weight)[present]
-    # Squares of huge or tiny values would leave float64's range.
-    unit = np.abs(values).max()
-    mean = np.average(values / unit, weights=weights)
-    deviation = np.sqrt(np.average((values / unit - mean) ** 2, weights=weights))
-    return float(mean * unit), float(deviation * unit) or 1.0
+    """A constant column gets a deviation of 1."""
+    mean, deviation = means_and_deviations(column.to_numpy(float)[:, None], tree.sample_weight)
+    return float(mean[0]), float(deviation[0]) or 1.0
 
 
-def standard_means(
-    tree: Clustering, k: int, scales: dict[str, tuple[float, float]]
-) -> pd.DataFrame:
+def standard_means(profile: Profile, scales: dict[str, tuple[float, float]]) -> pd.DataFrame:
     """Cluster means in deviations from the overall mean, given `mean_and_deviation` by variable."""
     centers, deviations = np.array(list(scales.values())).reshape(-1, 2).T
-    return (tree.profile(k).means[list(scales)] - centers) / deviations
+    return (profile.means[list(scales)] - centers) / deviations
 
 
-def box_limits(quartiles: npt.NDArray[np.float64]) -> tuple[float, float]:
+def box_limits(quartiles: Floats) -> tuple[float, float]:
     """The range to draw (clusters, 5) quartiles in. Far outliers would flatten every box."""
     quartiles = quartiles[~np.isnan(quartiles).any(axis=1)]
     if len(quartiles) == 0:
@@ -68,27 +76,22 @@ def box_limits(quartiles: npt.NDArray[np.float64]) -> tuple[float, float]:
     return float(lowest - margin), float(highest + margin)
 
 
-def map_frame(points: npt.NDArray[np.float64]) -> npt.NDArray[np.float64]:
-    """The low and high corner of a map. A few far outliers would shrink a crowd to a spot."""
-    if len(points) == 0:
-        return np.zeros((2, 2))
-    whole = np.array([points.min(axis=0), points.max(axis=0)])
-    low, high = np.quantile(points, [0.002, 0.998], axis=0)
-    reach = 0.25 * (high - low).max()
-    if len(points) < 1_000 or reach == 0:
-        return whole
-    return np.clip([low - reach, high + reach], *whole)
+def common_categories(column: pd.Series, weights: Floats | None = None) -> list[str]:
+    """The categories of most weight, in the column's own order."""
+    codes, categories = column.cat.codes.to_numpy(), column.cat.categories
+    masses = np.bincount(codes.astype(np.int64) + 1, weights, len(categories) + 1)[1:]
+    return list(categories[np.sort(np.argsort(-masses, kind="stable")[:MOST_CATEGORIES])])
 
 
-def common_categories(column: pd.Series) -> list[str]:
-    """The most frequent categories, in the column's own order."""
-    counts = column.value_counts(sort=False)
-    frequent = np.argsort(-counts.to_numpy(), kind="stable")[:MOST_CATEGORIES]
-    return list(counts.index[np.sort(frequent)])
+def category_shares(profile: Profile, name: str) -> pd.DataFrame:
+    """By cluster, the shares of the commonest categories and of any that holds most of a cluster.
 
-
-def evenly_spaced_leaves(tree: Clustering, count: int) -> Indices:
-    """At most `count` leaves, from left to right, each standing for an equal stretch."""
-    n = tree.topology.n_leaves
-    count = min(count, n)
-    return tree.topology.order[((np.arange(count) + 0.5) * n / count).astype(np.int64)]
+    The rest are "others" and "missing", where there are any.
+    """
+    shares = profile.shares[name].fillna(0)
+    masses = shares.mul(profile.sizes, axis=0).sum().to_numpy()
+    is_shown = (shares > 0.5).any().to_numpy(copy=True)
+    is_shown[np.argsort(-masses, kind="stable")[:MOST_CATEGORIES]] = True
+    rest = {"others": shares.loc[:, ~is_shown].sum(axis=1), "missing": 1 - shares.sum(axis=1)}
+    rests = [share.rename(word) for word, share in rest.items() if share.max() > 1e-9]
+    return pd.concat([shares.loc[:, is_shown], *rests], axis=1)

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.keywords import keyword
+from gpuhc.tables.prepare.prepared import PreparedTable
 
 
 class Agreement:
@@ -50,6 +52,24 @@ class Agreement:
             f"adjusted Rand {self.adjusted_rand:.3f}, "
             f"mutual information {self.mutual_information:.3f}>"
         )
+
+
+def known_groups_of(prepared: PreparedTable, known: Any) -> Any:
+    """The annotation that `known` names, or else `known` itself."""
+    if not isinstance(known, str):
+        return known
+    annotations = prepared.annotations
+    if annotations is None or known not in annotations:
+        kept = "none" if annotations is None else ", ".join(map(repr, annotations.columns))
+        raise ValueError(
+            f"The tree has no annotation {known!r}; it has {kept}. Build it with "
+            f"{keyword('annotate', known)}, or pass the groups themselves, one for each row."
+        )
+    column = annotations[known]
+    is_whole = (
+        column.dtype == np.float64 and ((column.fillna(0) % 1 == 0) & ~(column.abs() > 2**53)).all()
+    )
+    return column.astype("Int64") if is_whole else column
 
 
 def overlaps(

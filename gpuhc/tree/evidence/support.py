@@ -76,6 +76,22 @@ def branch_support(tree: Clustered, draws: int = 1000, seed: int = 0) -> pd.Data
     return support
 
 
+def check_support(support: object, merges: int) -> pd.DataFrame:
+    is_table = isinstance(support, pd.DataFrame) and {"au", "bp"} <= set(support.columns)
+    if not is_table or not support.index.equals(pd.RangeIndex(merges)):  # type: ignore[attr-defined]
+        raise ValueError(
+            "support= is True, or the whole table that this tree's support() gave: bp and au for "
+            f"each of its {merges:,} merges."
+        )
+    return support
+
+
+def branch_labels(support: pd.DataFrame) -> list[str]:
+    """By merge, AU/BP in per cent. The root, which every tree has, gets none."""
+    pairs = (100 * support[["au", "bp"]]).to_numpy()[:-1].tolist()
+    return [*("" if np.isnan(au) else f"{au:.0f}/{bp:.0f}" for au, bp in pairs), ""]
+
+
 def fit_probabilities(
     shares: HostArray, ratios: HostArray, draws: HostArray
 ) -> tuple[HostArray, HostArray]:

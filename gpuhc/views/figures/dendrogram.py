@@ -2,228 +2,255 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import numpy.typing as npt
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import to_rgba_array
+from matplotlib.collections import PolyCollection
 
 from gpuhc.tree.cuts.flat import check_count
+from gpuhc.views.annotations import ColorKey, color_keys
 from gpuhc.views.colors import INK, MUTED
-from gpuhc.views.figures import style
-from gpuhc.views.grouping import (
-    Grouping,
-    Indices,
-    conditions,
-    counted,
-    item_word,
-    leaf_name,
-    shortened,
-)
-from gpuhc.views.outline import Outline
+from gpuhc.views.figures import branches, legends, style
+from gpuhc.views.figures.support import mark_support
+from gpuhc.views.grouping import Grouping, conditions, counted, item_word, leaf_name, shortened
+from gpuhc.views.outline import Floats, Indices, Outline, drawn_heights
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from gpuhc.tree.clustering import Clustering
-
-Floats = npt.NDArray[np.float64]
+Sheet = TypeVar("Sheet", bound="Figure")
 
 MOST_NAMED_LEAVES = 200
 COUNTED_BRANCHES = 60
 MOST_BOXES = 50
 SMALLEST_FONT = 4
 HEIGHT = 5.4
+# In points: the clusters' numbers stand on a foot below the tips, and each annotation below that.
+FOOT, BAR = 17, 11
+# An annotation's bar shows this many members of a counted branch.
+SHOWN_MEMBERS = 12
 
 
-def plot_dendrogram(
-    tree: Clustering,
-    k: int | None = None,
-    *,
-    height: float | None = None,
-    max_leaves: int | None = None,
-    ax: Axes | None = None,
-) -> Figure:
-    """Draw the tree, cut into k clusters or at a height (by default, into the suggested k).
+@dataclass(frozen=True)
+class Dendrogram:
+    """A tree of more than `max_leaves` leaves is drawn down to that many counted branches.
 
-    A tree of more than `max_leaves` leaves is drawn down to that many branches, each with its
-    count. By default, up to 200 leaves are all drawn and a larger tree gets 60 branches.
+    By default up to 200 leaves are all drawn, and a larger tree gets 60 branches. Where those do
+    not reach the clusters, it is thinned to evenly spaced leaves instead.
     """
-    grouping = Grouping.of(tree, k, height)
-    outline = Outline.of(tree.topology, _tip_count(grouping, max_leaves))
-    if ax is not None:
-        _draw(ax, grouping, outline)
+
+    grouping: Grouping
+    max_leaves: int | None = None
+    support: pd.DataFrame | None = None
+
+    def plot(self, ax: Axes | None = None) -> Figure:
+        if ax is None:
+            return self._fill(style.new_figure)
+        self._draw(ax, *self._outline(), color_keys(self.grouping.tree))
         return ax.get_figure(root=True)  # type: ignore[return-value]
-    return _fill(style.new_figure(_width(grouping, outline, max_leaves), HEIGHT), grouping, outline)
+
+    def png(self) -> bytes:
+        """The figure as an image, leaving pyplot's figures alone."""
+        return self._fill(style.StandaloneFigure)._repr_png_()
+
+    def _outline(self) -> tuple[Outline, Floats | None]:
+        """Also the tips' positions, where the tree is thinned."""
+        grouping, topology = self.grouping, self.grouping.tree.topology
+        if self.max_leaves is not None:
+            return Outline.of(topology, check_count("max_leaves", self.max_leaves, 1)), None
+        if topology.n_leaves <= MOST_NAMED_LEAVES:
+            return Outline.of(topology, MOST_NAMED_LEAVES), None
+        tips = min(max(COUNTED_BRANCHES, 2 * grouping.k), MOST_NAMED_LEAVES)
+        outline = Outline.of(topology, tips)
+        codes = grouping.codes_of(outline.tips)
+        reaches = topology.sizes[outline.tips][codes > 0].sum() == grouping.sizes.sum()
+        if reaches and np.mean(codes > 0) >= 0.7:
+            return outline, None
+        return branches.thinned(topology, branches.MOST_STRANDS // 2)
+
+    def _fill(self, new_figure: Callable[[float, float], Sheet]) -> Sheet:
+        grouping, keys = self.grouping, color_keys(self.grouping.tree)
+        outline, places = self._outline()
+        height = HEIGHT + len(keys) * BAR / style.POINTS_PER_INCH + 1.5 * (self.support is not None)
+        width = 10.0 if places is not None else self._width(outline)
+        figure = new_figure(width, height)
+        self._draw(figure.subplots(), outline, places, keys)
+        figure.set_figwidth(width + legends.legend_inches(keys, HEIGHT - 1.5))
+        if grouping.k <= legends.MOST_IN_LEGEND and grouping.k + bool(grouping.cut.left_out) > 1:
+            legends.cluster_legend(figure, grouping, np.arange(1, grouping.k + 1))
+        return figure
+
+    def _width(self, outline: Outline) -> float:
+        """Room for each tip's label and each cluster's box. Row numbers are not worth as much."""
+        tree, tips, k = self.grouping.tree, outline.tips.tolist(), self.grouping.k
+        width = 1.5 + 0.14 * min(len(tips), COUNTED_BRANCHES)
+        if self.max_leaves or not all(
+            tip < tree.topology.n_leaves and leaf_name(tree, tip).isdigit() for tip in tips
+        ):
+            width += 0.055 * max(0, len(tips) - COUNTED_BRANCHES)
+        for_support = 0 if self.support is None else 1.5 + 0.22 * len(tips)
+        return min(max(6.4, width, for_support, 0.4 * k * (k <= MOST_BOXES)), 18)
+
+    def _draw(
+        self, ax: Axes, outline: Outline, places: Floats | None, keys: list[ColorKey]
+    ) -> None:
+        grouping, topology = self.grouping, self.grouping.tree.topology
+        width, peak = style.width_in_points(ax), branches.peak_height(topology)
+        if places is None:
+            codes = grouping.codes_of(outline.tips)
+            has_foot = grouping.k + bool(grouping.cut.left_out) > 1 and bool(codes.any())
+            positions, edges = _spread(grouping, codes, width)
+            spans = positions[:, None] + np.array([-0.5, 0.5])
+        else:
+            has_foot, positions, edges = True, places, None
+            spans = branches.equal_spans(len(places), topology.n_leaves)
+        span = spans[-1, 1] if edges is None else edges[-1, 1]
+        spacing = width / span * (spans[0, 1] - spans[0, 0])
+        point = peak / (ax.bbox.height / ax.figure.dpi * style.POINTS_PER_INCH - BAR * len(keys))
+        foot = -FOOT * point * has_foot
+        floor = foot - BAR * point * len(keys)
+        _frame(ax, grouping, span, floor, peak)
+
+        line_width = float(np.clip(spacing / 6, 0.8 if places is None else 0.5, 1.5))
+        branches.draw_branches(ax, grouping, outline, positions, line_width)
+        _draw_wedges(ax, grouping, outline, positions, line_width)
+        if places is not None:
+            branches.draw_cluster_bar(ax, grouping, (foot, 0.08 * foot), width)
+        elif edges is not None:
+            _draw_boxes(ax, grouping, codes[np.diff(codes, prepend=-1) != 0], edges, foot, spacing)
+        elif has_foot:
+            branches.draw_bar(ax, spans, codes - (codes == 0), grouping.colors, (foot, 0.08 * foot))
+        for line, key in enumerate(keys):
+            top = foot - (BAR * line + 1.5) * point
+            _draw_annotation(ax, grouping, outline, spans, key, (top - (BAR - 1.5) * point, top))
+        if keys:
+            legends.annotation_legends(ax, keys, HEIGHT - 1.5)
+        if places is None:
+            _label_tips(ax, grouping, outline.tips, positions, floor, spacing)
+        notes = _notes(grouping, outline, is_thinned=places is not None)
+        if self.support is not None:
+            notes.append(mark_support(ax, topology, outline, positions, self.support))
+        style.heading(ax, grouping.headline, "\n".join(notes))
 
 
-def dendrogram_png(tree: Clustering) -> bytes:
-    """The default figure as an image, leaving pyplot's figures alone."""
-    grouping = Grouping.of(tree)
-    outline = Outline.of(tree.topology, _tip_count(grouping, None))
-    figure = style.StandaloneFigure(_width(grouping, outline, None), HEIGHT)
-    _fill(figure, grouping, outline)
-    return figure._repr_png_()
-
-
-def _tip_count(grouping: Grouping, max_leaves: int | None) -> int:
-    if max_leaves is not None:
-        return check_count("max_leaves", max_leaves, 1)
-    if grouping.tree.topology.n_leaves <= MOST_NAMED_LEAVES:
-        return MOST_NAMED_LEAVES
-    if grouping.k > MOST_NAMED_LEAVES:
-        return COUNTED_BRANCHES
-    return min(max(COUNTED_BRANCHES, 2 * grouping.k), MOST_NAMED_LEAVES)
-
-
-def _width(grouping: Grouping, outline: Outline, max_leaves: int | None) -> float:
-    """Room for each tip's label and each cluster's box. Mere row numbers are not worth as much."""
-    tree, tips = grouping.tree, outline.tips.tolist()
-    width = 1.5 + 0.14 * min(len(tips), COUNTED_BRANCHES)
-    if max_leaves or not all(
-        tip < tree.topology.n_leaves and leaf_name(tree, tip).isdigit() for tip in tips
-    ):
-        width += 0.055 * max(0, len(tips) - COUNTED_BRANCHES)
-    for_boxes = 0.4 * grouping.k if grouping.k <= MOST_BOXES else 0
-    return min(max(6.4, width, for_boxes), 18)
-
-
-def _fill(figure: Figure, grouping: Grouping, outline: Outline) -> Figure:
-    shows_sizes = _draw(figure.subplots(), grouping, outline)
-    if 1 < grouping.k <= style.MOST_IN_LEGEND and not shows_sizes:
-        style.cluster_legend(figure, grouping, range(1, grouping.k + 1))
-    return figure
-
-
-def _draw(ax: Axes, grouping: Grouping, outline: Outline) -> bool:
-    """Return whether there was room for every cluster's size."""
-    tree, topology = grouping.tree, grouping.tree.topology
-    numbers = grouping.numbers_of(outline.tips)
-    width = ax.bbox.width / ax.figure.dpi * style.POINTS_PER_INCH
-    boxed = 1 < grouping.k <= min(MOST_BOXES, width / 16) and bool(numbers.all())
-    positions, edges = (
-        _spread(numbers, width) if boxed else (np.arange(0.5, len(numbers), dtype=float), None)
-    )
-    span = len(numbers) if edges is None else edges[-1, 1]
-    spacing = width / span
-
-    peak = float(topology.levels[topology.root]) or 1.0
-    cut = min(max(grouping.height, 0.0), 1.04 * peak)
-    # The clusters' numbers stand in a strip between the tips and their names.
-    floor = -peak * 17 / (ax.bbox.height / ax.figure.dpi * style.POINTS_PER_INCH) if boxed else 0.0
-    ax.set(xlim=(-0.01 * span, 1.01 * span), ylim=(floor, 1.06 * peak), xticks=[], ylabel="Height")
-    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= 1.06 * peak])
-    ax.spines["left"].set_bounds(0, 1.06 * peak)
+def _frame(ax: Axes, grouping: Grouping, span: float, floor: float, peak: float) -> None:
+    """The axis of heights, which ends at the highest real merge, and the cut line."""
+    tree = grouping.tree
+    top = 1.06 * (tree.topology.top or 1.0)
+    ylabel = "Height (km)" if tree.metric.name == "km" else "Height"
+    ax.set(xlim=(-0.01 * span, 1.01 * span), ylim=(floor, 1.06 * peak), xticks=[], ylabel=ylabel)
+    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= top])
+    ax.spines["left"].set_bounds(0, top)
     style.tidy(ax, "left")
-    draw_branches(ax, grouping, outline, positions, 0.42, np.clip(spacing / 6, 0.8, 1.5))
-    if grouping.k > 1:
-        ax.axhline(cut, color=INK, linewidth=0.8, linestyle=(0, (5, 3)), zorder=3)
-    _label_tips(ax, grouping, outline.tips, positions, floor, spacing)
-
-    word = item_word(tree)
-    notes = conditions(tree)
-    if grouping.k > 1:
-        whole = 1e4 <= grouping.height < 1e12
-        notes += f". Cut at {grouping.height:{',.0f' if whole else '.4g'}}."
-    if len(outline.tips) < topology.n_leaves:
-        notes += f"\nThe top {len(outline.tips):,} branches, with their numbers of {word}s."
-        if not numbers.all():
-            notes += " Grey ones hold several clusters."
-    title = f"{counted(topology.n_leaves, word)} in {counted(grouping.k, 'cluster')}"
-    style.heading(ax, title, notes)
-    if edges is None:
-        return False
-    left_to_right = numbers[np.diff(numbers, prepend=0) != 0]
-    return _draw_boxes(ax, grouping, left_to_right, edges, (floor, cut), spacing)
+    if grouping.k > 1 and grouping.height is not None:
+        line = min(grouping.height, 1.04 * tree.topology.top)
+        ax.axhline(line, color=INK, linewidth=0.8, linestyle=(0, (5, 3)), zorder=3)
 
 
-def draw_branches(
-    ax: Axes,
-    grouping: Grouping,
-    outline: Outline,
-    tip_positions: Floats,
-    tip_radius: Any,
-    line_width: float,
-    sideways: bool = False,
+def _notes(grouping: Grouping, outline: Outline, is_thinned: bool) -> list[str]:
+    tree, height = grouping.tree, grouping.height
+    topology, word, first = tree.topology, item_word(tree), conditions(tree)
+    if grouping.cut.inversion:
+        first += ". The cut falls within an inversion."
+    elif grouping.k > 1 and height is not None:
+        first += f". Cut at {height:{',.0f' if 1e4 <= height < 1e12 else '.4g'}}."
+    notes, count = [first], len(outline.tips)
+    if count < topology.n_leaves and is_thinned:
+        notes.append(f"Drawn through {counted(count, word)}, evenly spaced along the tree.")
+    elif count < topology.n_leaves:
+        notes.append(f"The top {count:,} branches, with their numbers of {word}s.")
+        if not grouping.codes_of(outline.tips).all():
+            notes[-1] += " Grey ones hold several clusters" + " or none" * bool(
+                grouping.cut.left_out
+            )
+            notes[-1] += "."
+    if topology.n_parts > 1:
+        notes.append(f"Dots join {topology.n_parts:,} parts that do not merge.")
+    return notes
+
+
+def _spread(grouping: Grouping, codes: Indices, width: float) -> tuple[Floats, Floats | None]:
+    """Tip positions and, if the clusters can be boxed, the two edges of each run of one code."""
+    firsts = np.flatnonzero(np.diff(codes, prepend=-1))
+    is_cluster = codes[firsts] > 0
+    fits = len(firsts) > 1 and grouping.k <= min(MOST_BOXES, width / 16)
+    if not (fits and grouping.cut.nodes is not None and is_cluster.sum() == grouping.k):
+        return np.arange(len(codes)) + 0.5, None
+    counts = np.diff(firsts, append=len(codes))
+    room = counts + 0.5 * is_cluster
+    # Widening the narrow clusters for their numbers shrinks the scale, and narrows them again.
+    for _ in range(8):
+        room = np.maximum(room, is_cluster * 15 * room.sum() / width)
+    ends = np.cumsum(room)
+    shifts = ends - (room + counts) / 2 - firsts
+    positions = np.arange(len(codes)) + 0.5 + np.repeat(shifts, counts)
+    return positions, np.column_stack([ends - room, ends])
+
+
+def _draw_wedges(
+    ax: Axes, grouping: Grouping, outline: Outline, positions: Floats, line_width: float
 ) -> None:
-    """Draw the outline's links, and a wedge for each tip that stands for several leaves."""
+    """One for each tip that stands for several leaves."""
     topology = grouping.tree.topology
-    x, y = outline.place(tip_positions), topology.heights[outline.nodes]
-    colors = to_rgba_array([grouping.colors[c] for c in grouping.numbers_of(outline.nodes)])
-    axis_order = slice(None, None, -1 if sideways else 1)
-
-    # Each side of a merge is one elbow: up from the child, then across to the parent.
-    child = outline.children.ravel()
-    parent = np.repeat(np.arange(len(outline.tips), len(outline.nodes)), 2)
-    elbows = np.array([[x[child], y[child]], [x[child], y[parent]], [x[parent], y[parent]]])
-    elbows = elbows.transpose(2, 0, 1)
-    # A cluster's own stem has its colour up to the cut, so that a lone leaf has one too.
-    is_stem = np.isin(outline.nodes[child], grouping.nodes)
-    stems = elbows[is_stem, :2]
-    stems[:, 1, 1] = np.minimum(stems[:, 1, 1], np.maximum(grouping.height, stems[:, 0, 1]))
-    for lines, line_colors in ((elbows, colors[parent]), (stems, colors[child[is_stem]])):
-        collection = LineCollection(
-            list(lines[..., axis_order]), colors=line_colors, linewidths=line_width, clip_on=False
-        )
-        collection.set(joinstyle="miter", capstyle="butt")
-        ax.add_collection(collection, autolim=False)
-
-    closed = np.flatnonzero(topology.sizes[outline.tips] > 1)
-    radius, ground = np.broadcast_to(tip_radius, len(outline.tips))[closed], np.zeros(len(closed))
-    corners = [[x[closed] - radius, ground], [x[closed], y[closed]], [x[closed] + radius, ground]]
+    closed = topology.sizes[outline.tips] > 1
+    x, y = positions[closed], drawn_heights(topology, outline.tips[closed])
+    colors = branches.cluster_rgba(grouping, grouping.codes_of(outline.tips[closed]))
     wedges = PolyCollection(
-        list(np.array(corners).transpose(2, 0, 1)[..., axis_order]),
-        facecolors=colors[closed] * (1, 1, 1, 0.45),
-        edgecolors=colors[closed],
+        list(np.array([[x - 0.42, 0 * y], [x, y], [x + 0.42, 0 * y]]).transpose(2, 0, 1)),
+        facecolors=colors * (1, 1, 1, 0.45),
+        edgecolors=colors,
         linewidths=0.6 * line_width,
     )
     ax.add_collection(wedges, autolim=False)
 
 
-def _spread(numbers: Indices, width: float) -> tuple[Floats, Floats]:
-    """Tip positions and each cluster's two edges, left to right, with room for its number."""
-    firsts = np.flatnonzero(np.diff(numbers, prepend=0))
-    counts = np.diff(firsts, append=len(numbers))
-    room = counts + 0.5
-    # Widening the narrow clusters shrinks the scale, which narrows them a little again.
-    for _ in range(8):
-        room = np.maximum(room, 15 * room.sum() / width)
-    ends = np.cumsum(room)
-    shifts = ends - (room + counts) / 2 - firsts
-    positions = np.arange(len(numbers)) + 0.5 + np.repeat(shifts, counts)
-    return positions, np.column_stack([ends - room, ends])
-
-
 def _draw_boxes(
-    ax: Axes,
-    grouping: Grouping,
-    numbers: Indices,
-    edges: Floats,
-    levels: tuple[float, float],
-    spacing: float,
-) -> bool:
-    """A box up to the cut round each cluster, on a foot with its number and, room given, size."""
-    floor, cut = levels
-    colors = to_rgba_array([grouping.colors[number] for number in numbers])
-    inner = edges + np.array([1, -1]) / spacing
-    for bottom, top, opacity, rim in ((0, cut, 0.08, 0.45), (floor, 0.08 * floor, 1, 1)):
+    ax: Axes, grouping: Grouping, codes: Indices, edges: Floats, foot: float, spacing: float
+) -> None:
+    """A box up to the cut round each cluster, on a foot with its number and, room given, title."""
+    topology, cut = grouping.tree.topology, grouping.cut
+    codes, edges = codes[codes > 0], edges[codes > 0] + np.array([1, -1]) / spacing
+    colors = branches.cluster_rgba(grouping, codes)
+    assert cut.nodes is not None
+    lid = topology.levels[cut.nodes[codes - 1]] + 0.02 * topology.top
+    lid = np.minimum(lid if grouping.height is None else grouping.height, 1.04 * topology.top)
+    for bottom, tops, opacity, rim in ((0, lid, 0.08, 0.45), (foot, 0.08 * foot, 1, 1)):
+        sides = zip(edges, np.broadcast_to(tops, len(codes)), strict=True)
         boxes = PolyCollection(
-            [[(a, bottom), (a, top), (b, top), (b, bottom)] for a, b in inner],
+            [[(a, bottom), (a, top), (b, top), (b, bottom)] for (a, b), top in sides],
             facecolors=colors * (1, 1, 1, opacity),
             edgecolors=colors * (1, 1, 1, rim),
             linewidths=0.6,
             zorder=0,
         )
         ax.add_collection(boxes, autolim=False)
-    word = item_word(grouping.tree)
-    texts = [f"{number}: {counted(grouping.sizes[number - 1], word)}" for number in numbers]
-    fits = 5.4 * np.array([len(text) for text in texts]) < np.diff(inner).ravel() * spacing
-    for number, middle, text in zip(numbers.tolist(), edges.mean(axis=1), texts, strict=True):
-        shown = text if fits.all() else str(number)
-        style.write_on(ax, middle, 0.54 * floor, shown, grouping.colors[number])
-    return bool(fits.all())
+    for code, (left, right) in zip(codes.tolist(), edges, strict=True):
+        text, title = grouping.number(code), cut.own_titles.get(cut.numbers[code - 1], "")
+        if title and 5.6 * (len(text) + len(title) + 3) < (right - left) * spacing:
+            text += f": {shortened(title, 200)}"
+        style.write_on(ax, (left + right) / 2, 0.54 * foot, text, grouping.colors[code])
+
+
+def _draw_annotation(
+    ax: Axes,
+    grouping: Grouping,
+    outline: Outline,
+    spans: Floats,
+    key: ColorKey,
+    across: tuple[float, float],
+) -> None:
+    """Under a counted branch the bar shows evenly spaced members, sorted, and so their shares."""
+    topology, steps = grouping.tree.topology, branches.equal_spans(SHOWN_MEMBERS, 1)
+    starts, sizes = topology.starts[outline.tips, None], topology.sizes[outline.tips, None]
+    members = topology.order[starts + (sizes * steps.mean(axis=1)).astype(np.int64)]
+    cells = (spans[:, :1, None] + np.diff(spans)[:, :, None] * steps).reshape(-1, 2)
+    branches.draw_bar(ax, cells, np.sort(key.codes[members]).ravel(), key.colors, across)
+    beside = {"xycoords": ax.get_yaxis_transform(), "ha": "right", "va": "center_baseline"}
+    style.write(ax, 0, sum(across) / 2, shortened(key.name, 20), fontsize=7.5, **beside)
 
 
 def _label_tips(

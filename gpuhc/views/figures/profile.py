@@ -10,13 +10,13 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from gpuhc.views.colors import FAINT, INK, MUTED, TRUNK
-from gpuhc.views.figures import style
-from gpuhc.views.grouping import Grouping, Indices, counted, item_word, shortened
-from gpuhc.views.score_words import sample_words
+from gpuhc.views.figures import legends, style
+from gpuhc.views.grouping import Grouping, counted, item_word, leaf_name, shortened
+from gpuhc.views.outline import Indices
 from gpuhc.views.variables import (
     MOST_DEVIATIONS,
     box_limits,
-    common_categories,
+    category_shares,
     describing_values,
     is_categorical,
     mean_and_deviation,
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from gpuhc.tree.clustering import Clustering
-
 MOST_CLUSTERS = 12
 MOST_BARS = 20
 MOST_SPOKES = 13
@@ -38,17 +36,17 @@ MOST_PANELS = 8
 PANELS_PER_ROW = 4
 
 
-def plot_profile(tree: Clustering, k: int | None = None) -> Figure:
+def plot_profile(grouping: Grouping) -> Figure:
     """Describe the clusters by the variables that separate them most.
 
     Where there are no variables to describe them by, show their sizes and typical members.
     """
-    grouping = Grouping.of(tree, k)
-    numbers = grouping.largest(MOST_CLUSTERS)
+    tree, codes = grouping.tree, grouping.largest(MOST_CLUSTERS)
     values = describing_values(tree)
     if values is None:
-        return _plot_sizes(grouping, grouping.largest(style.MOST_IN_LEGEND))
-    strength = strongest_variables(tree, grouping.k, MOST_BARS)
+        return _plot_sizes(grouping, grouping.largest(legends.MOST_IN_LEGEND))
+    strength = strongest_variables(grouping.cut, MOST_BARS)
+    profile = grouping.cut.profile.of(codes)
     panels = list(strength.index[:MOST_PANELS])
     rows = -(-len(panels) // PANELS_PER_ROW)
     figure = style.new_figure(10.5, 4.6 + 2.1 * rows)
@@ -60,32 +58,30 @@ def plot_profile(tree: Clustering, k: int | None = None) -> Figure:
         halves = upper.add_gridspec(1, 2, width_ratios=[1.4, 1])
         left, right = upper.add_subfigure(halves[0]), upper.add_subfigure(halves[1])
         scales = {name: mean_and_deviation(tree, values[name]) for name in spokes}
-        means = standard_means(tree, grouping.k, scales).loc[numbers]
+        means = standard_means(profile, scales).set_axis(codes)
         _draw_radar(left.subplots(), grouping, means)
         _draw_strength(right.subplots(), strength)
     else:
         _draw_strength(upper.subplots(), strength)
 
-    profile = tree.profile(grouping.k)
     cells = lower.add_gridspec(rows, -(-len(panels) // rows))
     for index, name in enumerate(panels):
         ax = lower.add_subplot(cells[index])
         if is_categorical(values[name]):
-            shares = profile.shares[name].loc[numbers, common_categories(values[name])]
-            _draw_shares(ax, grouping, shares)
+            _draw_shares(ax, grouping, category_shares(profile, name).set_axis(codes))
         else:
-            _draw_boxes(ax, grouping, numbers, profile.quartiles[name])
-        ax.set_xticks(range(len(numbers)), [str(number) for number in numbers])
-        ax.set_xlim(-0.6, len(numbers) - 0.4)
+            _draw_boxes(ax, grouping, codes, profile.quartiles[name])
+        ax.set_xticks(range(len(codes)), [grouping.number(code) for code in codes])
+        ax.set_xlim(-0.6, len(codes) - 0.4)
         ax.tick_params(length=0)
         style.heading(ax, shortened(name, 26), size=9)
     note = "By cluster. Boxes span the middle half, and whiskers the range (▲ where it goes on)."
     if any(is_categorical(values[name]) for name in panels):
-        note += " Percentages are of the commonest categories."
-    if len(numbers) < grouping.k:
-        note += f" Shown are the {len(numbers)} largest of {grouping.k:,} clusters."
+        note += " Percentages are of a cluster's rows."
+    if len(codes) < grouping.k:
+        note += f" Shown are the {len(codes)} largest of {grouping.k:,} clusters."
     lower.supxlabel(note, fontsize=8.5, color=MUTED)
-    style.cluster_legend(figure, grouping, numbers)
+    legends.cluster_legend(figure, grouping, codes)
     return figure
 
 
@@ -113,8 +109,8 @@ def _draw_radar(ax: Axes, grouping: Grouping, means: pd.DataFrame) -> None:
         align = "center" if abs(across) < 0.1 else "left" if across > 0 else "right"
         offset = (6 * across, 15 if up == 1 else 9 * up)
         style.write(ax, across, up, shortened(name, 22), offset, ha=align, va="center")
-    for number, row in means.clip(-reach, reach).iterrows():
-        color, outline = grouping.colors[number], corners(np.append(row, row.iloc[0]))
+    for code, row in means.clip(-reach, reach).iterrows():
+        color, outline = grouping.colors[code], corners(np.append(row, row.iloc[0]))
         ax.plot(*outline, "o-", color=color, linewidth=1.5, markersize=3)
         if len(means) <= 5:
             ax.fill(*outline, color=color, alpha=0.08, linewidth=0)
@@ -135,13 +131,13 @@ def _draw_strength(ax: Axes, strength: pd.Series) -> None:
     style.heading(ax, "What separates the clusters", "η², the share of variation explained", 10)
 
 
-def _draw_boxes(ax: Axes, grouping: Grouping, numbers: Indices, quartiles: pd.Series) -> None:
+def _draw_boxes(ax: Axes, grouping: Grouping, codes: Indices, quartiles: pd.Series) -> None:
     style.tidy(ax, "bottom", grid="y")
-    table = quartiles.to_numpy().reshape(grouping.k, 5)[numbers - 1]
+    table = quartiles.to_numpy().reshape(-1, 5)
     bottom, top = box_limits(table)
     low, first, median, third, high = np.clip(table, bottom, top).T
-    colors = [grouping.colors[number] for number in numbers]
-    x = np.arange(len(numbers))
+    colors = [grouping.colors[code] for code in codes]
+    x = np.arange(len(codes))
     ax.set_ylim(bottom - 0.05 * (top - bottom), top + 0.05 * (top - bottom))
     for beyond, end, marker in ((table[:, 0] < bottom, bottom, "v"), (table[:, 4] > top, top, "^")):
         for position in np.flatnonzero(beyond):
@@ -156,10 +152,9 @@ def _draw_boxes(ax: Axes, grouping: Grouping, numbers: Indices, quartiles: pd.Se
 def _draw_shares(ax: Axes, grouping: Grouping, shares: pd.DataFrame) -> None:
     """One line of bars per category, each as long as its share of the cluster."""
     style.tidy(ax, "bottom")
-    colors = [grouping.colors[number] for number in shares.index]
+    colors = [grouping.colors[code] for code in shares.index]
     x = np.arange(len(shares))
-    for line, category in enumerate(shares.columns):
-        share = shares[category].fillna(0).to_numpy()
+    for line, share in enumerate(shares.to_numpy().T):
         ax.barh(np.full(len(x), line), 0.86, 0.7, x - 0.43, color=FAINT, alpha=0.5)
         tints = [to_rgba(color, 0.6) for color in colors]
         ax.barh(np.full(len(x), line), 0.86 * share, 0.7, x - 0.43, color=tints)
@@ -172,21 +167,20 @@ def _draw_shares(ax: Axes, grouping: Grouping, shares: pd.DataFrame) -> None:
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
-def _plot_sizes(grouping: Grouping, numbers: Indices) -> Figure:
-    tree, word = grouping.tree, item_word(grouping.tree)
-    profile = tree.profile(grouping.k)
-    figure = style.new_figure(7.5, 1.3 + 0.34 * len(numbers))
+def _plot_sizes(grouping: Grouping, codes: Indices) -> Figure:
+    tree, cut = grouping.tree, grouping.cut
+    figure = style.new_figure(8.5, 1.3 + 0.42 * len(codes))
     ax = figure.subplots()
-    sizes = grouping.sizes[numbers - 1]
-    ax.barh(range(len(numbers)), sizes, 0.6, color=[grouping.colors[c] for c in numbers])
-    for line, (number, size) in enumerate(zip(numbers.tolist(), sizes, strict=True)):
-        style.badge(ax, 0, line, grouping, number, offset=(-13, 0))
-        text = f"{counted(size, word)}, such as {shortened(profile.medoids[number])}"
-        style.write(ax, size, line, text, (5, 0), va="center", fontsize=8.5)
-    ax.set(xlim=(0, 1.8 * sizes.max()), ylim=(len(numbers) - 0.5, -0.5), xticks=[], yticks=[])
+    sizes, titles = grouping.sizes[codes - 1], cut.titles_of(codes)
+    ax.barh(range(len(codes)), sizes, 0.6, color=[grouping.colors[code] for code in codes])
+    for line, (code, size, title) in enumerate(zip(codes.tolist(), sizes, titles, strict=True)):
+        style.badge(ax, 0, line, grouping, code, offset=(-13, 0))
+        style.write(ax, size, line, shortened(title, 60), (5, 2), fontsize=8.5, fontweight="bold")
+        medoid = shortened(leaf_name(tree, cut.medoids[code - 1]), 56)
+        text = f"{counted(size, item_word(tree))}, such as {medoid}"
+        style.write(ax, size, line, text, (5, -1), va="top", color=MUTED)
+    ax.set(xlim=(0, 2.5 * sizes.max()), ylim=(len(codes) - 0.5, -0.5), xticks=[], yticks=[])
     style.tidy(ax)
-    note = f"Sizes and medoids {sample_words(tree, profile.sampled)}".strip()
-    if len(numbers) < grouping.k:
-        note += f", for the {len(numbers)} largest"
-    style.heading(ax, counted(grouping.k, "cluster"), note)
+    note = "Titles, sizes and medoids" + f" of the {len(codes)} largest" * (len(codes) < cut.k)
+    style.heading(ax, grouping.headline, note)
     return figure

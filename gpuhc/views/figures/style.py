@@ -6,6 +6,7 @@ import io
 import re
 import sys
 import warnings
+from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -14,16 +15,15 @@ from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.lines import Line2D
 
 from gpuhc.views.colors import FAINT, INK, MUTED, text_color_on
-from gpuhc.views.grouping import Grouping, counted, item_word
+from gpuhc.views.grouping import Grouping
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 POINTS_PER_INCH = 72
-MOST_IN_LEGEND = 30
 # Matplotlib's own font has no Chinese, Japanese or Korean.
 _FALLBACK_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Micro Hei", "Arial Unicode MS"),
@@ -89,12 +89,27 @@ def write(ax: Axes, x: float, y: float, text: str, offset: Any = (0, 0), **optio
     return ax.annotate(text, (x, y), offset, textcoords="offset points", **options)
 
 
-def badge(ax: Axes, x: float, y: float, grouping: Grouping, number: int, **options: Any) -> Any:
+def badge(ax: Axes, x: float, y: float, grouping: Grouping, code: int, **options: Any) -> Any:
     """A cluster's number in a ring of its colour, which stands out among its own points too."""
-    shape = "circle,pad=0.28" if number < 10 else "round,pad=0.25,rounding_size=0.6"
-    ring = {"boxstyle": shape, "fc": "white", "ec": grouping.colors[number], "linewidth": 1.8}
+    number = grouping.number(code)
+    shape = "circle,pad=0.28" if len(number) == 1 else "round,pad=0.25,rounding_size=0.6"
+    ring = {"boxstyle": shape, "fc": "white", "ec": grouping.colors[code], "linewidth": 1.8}
     options = {"ha": "center", "va": "center_baseline", "fontsize": 8.5, "zorder": 6, **options}
-    return write(ax, x, y, str(number), fontweight="bold", bbox=ring, **options)
+    return write(ax, x, y, number, fontweight="bold", bbox=ring, **options)
+
+
+def name_ticks(axis: Axis, positions: Any, names: list[str], size: float, turn: float = 0) -> None:
+    axis.set_ticks(positions, names, rotation=turn, **as_typed())
+    axis.set_tick_params(length=0, pad=2.5, labelsize=size, labelcolor=INK)
+
+
+def text_inches(texts: Iterable[str], size: float) -> float:
+    """About the width of the longest, for choosing a figure's size. Its layout then measures."""
+    return 0.6 * size / POINTS_PER_INCH * max(map(len, texts), default=0)
+
+
+def width_in_points(ax: Axes) -> float:
+    return ax.bbox.width / ax.figure.dpi * POINTS_PER_INCH
 
 
 def write_on(ax: Axes, x: float, y: float, text: str, background: str, **options: Any) -> Any:
@@ -122,31 +137,3 @@ def heading(ax: Axes, title: str, subtitle: str = "", size: float = 11.5) -> Non
     ax.set_title(title, loc="left", y=1, pad=7 + 13 * lines, **options)
     if subtitle:
         write(ax, 0, 1, subtitle, (0, 7), xycoords="axes fraction", color=MUTED, fontsize=8.5)
-
-
-def cluster_legend(figure: Figure, grouping: Grouping, numbers: Any) -> None:
-    """Each cluster's number, colour and size, below the figure, which grows to hold them."""
-    word = item_word(grouping.tree)
-    entries = [
-        Line2D(
-            *([], []),
-            marker="o",
-            linestyle="",
-            color=grouping.colors[number],
-            label=f"{number}: {counted(grouping.sizes[number - 1], word)}",
-        )
-        for number in numbers
-    ]
-    most_columns = max(1, int(figure.get_figwidth() / 1.45))
-    rows = -(-len(entries) // most_columns)
-    figure.set_figheight(figure.get_figheight() + 0.25 + 0.18 * rows)
-    figure.legend(
-        handles=entries,
-        loc="outside lower center",
-        ncols=-(-len(entries) // rows),
-        frameon=False,
-        fontsize=8.5,
-        labelcolor=INK,
-        handletextpad=0.1,
-        columnspacing=1.2,
-    )

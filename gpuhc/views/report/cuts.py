@@ -49,7 +49,7 @@ class CutWriter:
         topology, k = self.tree.topology, grouping.k
         listed = grouping.largest(MOST_LISTED_CLUSTERS)
         profiled = grouping.largest(MOST_PROFILED_CLUSTERS)
-        node_clusters = grouping.numbers_of(self.outline.nodes)
+        node_clusters = grouping.codes_of(self.outline.nodes)
         variables, traits = self._variables(k, listed, profiled)
         colored = np.unique(np.concatenate([[0], listed, node_clusters]))
         cut = {
@@ -74,7 +74,7 @@ class CutWriter:
         return [
             {
                 "number": number,
-                "node": drawn.get(int(grouping.nodes[number - 1])),
+                "node": drawn.get(int(grouping.cut.nodes[number - 1])),
                 "size": int(grouping.sizes[number - 1]),
                 "weight": rounded(profile.sizes[number]) if weighted else None,
                 "silhouette": rounded(profile.silhouettes[number]),
@@ -117,12 +117,12 @@ class CutWriter:
         if values is None:
             return [], {}
         profile = tree.profile(k)
-        strength = strongest_variables(tree, k, MOST_VARIABLES)
+        strength = strongest_variables(tree.describe(k), MOST_VARIABLES)
         numeric = [name for name in strength.index if not is_categorical(values[name])]
         for name in numeric:
             if name not in self._scales:
                 self._scales[name] = mean_and_deviation(tree, values[name])
-        scores = standard_means(tree, k, {name: self._scales[name] for name in numeric})
+        scores = standard_means(profile, {name: self._scales[name] for name in numeric})
 
         variables = []
         # (how far each listed cluster stands out, the words for it)
@@ -172,7 +172,7 @@ class CutWriter:
 
 def row_clusters(grouping: Grouping, leaves: Indices) -> dict[str, Any]:
     """For a cut below the drawn branches, where a row's tip does not tell its cluster."""
-    numbers = np.where(leaves >= 0, grouping.numbers_of(np.maximum(leaves, 0)), 0)
+    numbers = np.where(leaves >= 0, grouping.codes_of(np.maximum(leaves, 0)), 0)
     return {
         "rowClusters": numbers.tolist(),
         "rowColors": [[number, grouping.colors[number]] for number in np.unique(numbers).tolist()],

@@ -17,17 +17,16 @@ from gpuhc.tree.clustering import Clustering
 from gpuhc.tree.scores.scorer import K_MAX
 from gpuhc.views.colors import INK, PALETTE, text_color_on
 from gpuhc.views.grouping import Grouping, counted, item_word, shortened
-from gpuhc.views.outline import Outline
+from gpuhc.views.maps import map_frame, map_view
+from gpuhc.views.outline import Outline, evenly_spaced_leaves
 from gpuhc.views.report import words
 from gpuhc.views.report.cuts import CutWriter, row_clusters
 from gpuhc.views.report.encoding import as_json, rounded
 from gpuhc.views.report.rows import MOST_ROWS, page_rows
-from gpuhc.views.score_words import axis_names, sample_words, suggestions
+from gpuhc.views.score_words import sample_words, suggestions
 from gpuhc.views.variables import (
     MOST_DEVIATIONS,
     describing_values,
-    evenly_spaced_leaves,
-    map_frame,
 )
 
 MOST_BYTES = 4_800_000
@@ -54,7 +53,11 @@ def write_report(
     """Write the page, open at k clusters or at a height (by default, at the suggested k)."""
     with atomic_write(path) as draft:
         # Bytes, since translated line ends would no longer match the script's hash.
-        draft.write_bytes(_render(Grouping.of(tree, k, height)).encode(errors="replace"))
+        draft.write_bytes(
+            _render(
+                Grouping.of(tree, tree.suggest_k() if k is None and height is None else k, height)
+            ).encode(errors="replace")
+        )
 
 
 def _render(chosen: Grouping) -> str:
@@ -68,7 +71,7 @@ def _render(chosen: Grouping) -> str:
     outline = Outline.of(tree.topology, MOST_TIPS)
     writer = CutWriter(tree, outline)
     cuts = [writer.describe(grouping) for grouping in groupings]
-    values, found = describing_values(tree), tree.scoring.map()
+    values, found = describing_values(tree), map_view(tree)
     data = {
         "word": word,
         "k": chosen.k,
@@ -84,7 +87,7 @@ def _render(chosen: Grouping) -> str:
         "categories": writer.categories,
         "distances": _distances(tree, outline) if values is None else None,
         "mostDeviations": MOST_DEVIATIONS,
-        "axes": axis_names(found.explained),
+        "axes": found.axes,
         "paleColors": [color for color in PALETTE if text_color_on(color) == INK],
         "formulaPattern": FORMULA_PATTERN,
         "signedNumberPattern": SIGNED_NUMBER_PATTERN,
@@ -146,7 +149,7 @@ def _unused_heading(heading: str, taken: set[str]) -> str:
 def _drawn_tree(outline: Outline, finest: Grouping) -> dict[str, Any]:
     """The outline, laid out from 0 to 1 so that every cluster of the finest cut can be seen."""
     topology = finest.tree.topology
-    numbers = finest.numbers_of(outline.tips)
+    numbers = finest.codes_of(outline.tips)
     widths = np.maximum(1, 0.02 * len(numbers) / np.bincount(numbers)[numbers])
     if len(numbers) < topology.n_leaves:
         # A branch that holds most of the rows must not look like one more leaf.
@@ -163,7 +166,7 @@ def _drawn_tree(outline: Outline, finest: Grouping) -> dict[str, Any]:
 
 def _distances(tree: Clustering, outline: Outline) -> dict[str, Any]:
     """A small distance matrix in the order of the tree, as shades from 0 to 100."""
-    leaves = evenly_spaced_leaves(tree, MOST_DISTANCE_ROWS)
+    leaves = evenly_spaced_leaves(tree.topology, MOST_DISTANCE_ROWS)
     matrix = tree.scoring.distances(leaves)
     greatest = float(matrix.max())
     return {

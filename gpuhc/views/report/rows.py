@@ -75,7 +75,7 @@ def _columns(
     if values is not None:
         total += values.shape[1]
         if values.shape[1] > MOST_VARIABLES:
-            strongest = strongest_variables(tree, k, MOST_VARIABLES).index
+            strongest = strongest_variables(tree.describe(k), MOST_VARIABLES).index
             shown = np.flatnonzero(values.columns.isin(strongest)).tolist()
         else:
             shown = list(range(values.shape[1]))
