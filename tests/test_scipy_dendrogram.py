@@ -3,6 +3,7 @@ import itertools
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 
@@ -56,19 +57,42 @@ def test_labels_and_colours_are_scipys(options):
     assert dendrogram(Z, **options) == hierarchy.dendrogram(Z, **options)
 
 
-def test_drawing_is_scipys():
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"p": 6, "truncate_mode": "lastp", "show_contracted": True, "orientation": "left"},
+        {"p": 25, "truncate_mode": "lastp", "show_contracted": True},
+        {"orientation": "bottom", "leaf_font_size": 7, "leaf_rotation": 30},
+        {"orientation": "right", "no_labels": True},
+    ],
+)
+def test_drawing_is_scipys_to_the_pixel(options):
     Z = hierarchy.linkage(POINTS, "average")
 
     def drawn(function):
-        ax = Figure().subplots()
-        function(Z, 6, "lastp", show_contracted=True, orientation="left", ax=ax)
-        return (
-            [np.array(lines.get_segments()).tolist() for lines in ax.collections],
-            sorted(tuple(mark.center) for mark in ax.patches),
-            [label.get_text() for label in ax.get_yticklabels()],
-        )
+        canvas = FigureCanvasAgg(Figure())
+        function(Z, ax=canvas.figure.subplots(), **options)
+        canvas.draw()
+        return np.array(canvas.buffer_rgba())
 
-    assert drawn(dendrogram) == drawn(hierarchy.dendrogram)
+    np.testing.assert_array_equal(drawn(dendrogram), drawn(hierarchy.dendrogram))
+
+
+def test_scipys_palette_is_used():
+    Z = hierarchy.linkage(POINTS, "ward")
+    hierarchy.set_link_color_palette(["m", "c", "y"])
+    try:
+        found = dendrogram(Z, color_threshold=2, no_plot=True)
+        assert found == hierarchy.dendrogram(Z, color_threshold=2, no_plot=True)
+    finally:
+        hierarchy.set_link_color_palette(None)
+    assert {"m", "c", "y"} < set(found["color_list"])
+
+
+def test_a_link_at_infinity_runs_out_of_the_picture():
+    ax = Figure().subplots()
+    dendrogram([[0, 1, 2, 2], [2, 3, np.inf, 3]], ax=ax)
+    assert ax.get_ylim() == (0, 2.1)
 
 
 def test_a_chain_100_000_deep():

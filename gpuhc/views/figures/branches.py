@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 MOST_STRANDS = 1_000
 
 
-def thinned(topology: Topology, count: int = MOST_STRANDS) -> tuple[Outline, Floats]:
+def thinned(topology: Topology, count: int) -> tuple[Outline, Floats]:
     """The tree through evenly spaced leaves, and their places from 0 to the number of leaves."""
     outline = Outline.through(topology, evenly_spaced_leaves(topology, count))
     return outline, topology.starts[outline.tips] + 0.5
 
 
-def peak_height(topology: Topology) -> float:
-    return max(topology.top, float(drawn_heights(topology, np.array([topology.root]))[0])) or 1.0
+def peak_height(topology: Topology, outline: Outline) -> float:
+    return float(drawn_heights(topology, outline.nodes).max()) or 1.0
 
 
 def draw_links(

@@ -99,7 +99,7 @@ class Dendrogram:
         self, ax: Axes, outline: Outline, places: Floats | None, keys: list[ColorKey]
     ) -> None:
         grouping, topology = self.grouping, self.grouping.tree.topology
-        width, peak = style.width_in_points(ax), branches.peak_height(topology)
+        width, peak = style.width_in_points(ax), branches.peak_height(topology, outline)
         if places is None:
             codes = grouping.codes_of(outline.tips)
             has_foot = grouping.k + bool(grouping.cut.left_out) > 1 and bool(codes.any())
@@ -140,14 +140,14 @@ class Dendrogram:
 def _frame(ax: Axes, grouping: Grouping, span: float, floor: float, peak: float) -> None:
     """The axis of heights, which ends at the highest real merge, and the cut line."""
     tree = grouping.tree
-    top = 1.06 * (tree.topology.top or 1.0)
+    top = 1.06 * (min(tree.topology.top, peak) or 1.0)
     ylabel = "Height (km)" if tree.metric.name == "km" else "Height"
     ax.set(xlim=(-0.01 * span, 1.01 * span), ylim=(floor, 1.06 * peak), xticks=[], ylabel=ylabel)
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= top])
     ax.spines["left"].set_bounds(0, top)
     style.tidy(ax, "left")
     if grouping.k > 1 and grouping.height is not None:
-        line = min(grouping.height, 1.04 * tree.topology.top)
+        line = min(grouping.height, 0.98 * top)
         ax.axhline(line, color=INK, linewidth=0.8, linestyle=(0, (5, 3)), zorder=3)
 
 

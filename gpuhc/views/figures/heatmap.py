@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 MOST_DISTANCE_ROWS = 400
 MOST_NAMES = 150
+MOST_TIPS = 300
 # Up to this many cells are shapes in a PDF or SVG, and more are one image with a pixel for each.
 MOST_SHAPES = 20_000
 # In inches: the depth of a tree, the width of a bar, and the room for the colour scale.
@@ -196,9 +197,9 @@ def _draw_side(
 ) -> None:
     """The tree on its side, then a bar for the clusters and one for each annotation."""
     topology = grouping.tree.topology
-    n, (outline, places) = topology.n_leaves, _strands(topology)
+    n, (outline, places) = topology.n_leaves, branches.thinned(topology, MOST_TIPS)
     branches.draw_branches(side, grouping, outline, places, _line_width(n), sideways=True)
-    side.set(xlim=(1.01 * branches.peak_height(topology), 0), ylim=(n, 0))
+    side.set(xlim=(1.01 * branches.peak_height(topology, outline), 0), ylim=(n, 0))
     bars.set(xlim=(0, 1 + len(keys)), ylim=(n, 0))
     points = inches * style.POINTS_PER_INCH
     branches.draw_cluster_bar(bars, grouping, (0, 0.88), points, sideways=True)
@@ -212,13 +213,9 @@ def _draw_side(
 
 
 def _draw_top(ax: Axes, topology: Topology) -> None:
-    n = topology.n_leaves
-    branches.draw_links(ax, topology, *_strands(topology), INK, 0.8 * _line_width(n))
-    ax.set(xlim=(0, n), ylim=(0, 1.05 * branches.peak_height(topology)))
-
-
-def _strands(topology: Topology) -> tuple[Any, Any]:
-    return branches.thinned(topology, 300)
+    n, (outline, places) = topology.n_leaves, branches.thinned(topology, MOST_TIPS)
+    branches.draw_links(ax, topology, outline, places, INK, 0.8 * _line_width(n))
+    ax.set(xlim=(0, n), ylim=(0, 1.05 * branches.peak_height(topology, outline)))
 
 
 def _line_width(leaves: int) -> float:

@@ -156,7 +156,7 @@ def _draw_dots(ax: Axes, view: MapView, dots: _Dots, colors: Floats, rim: str) -
 
 def _degrees(angle: float, sides: str) -> str:
     size = round(abs(angle), 7)
-    return f"{size:.10g}°" + sides[int(angle < 0)] * (0 < size < 180)
+    return f"{size:.10g}°" + sides[int(angle < 0)] * bool(0 < size < 180)
 
 
 def _number_clusters(

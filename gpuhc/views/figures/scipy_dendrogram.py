@@ -1,21 +1,17 @@
-"""SciPy's `dendrogram` for trees of any depth. The walk is ours and the drawing is SciPy's."""
+"""SciPy's `dendrogram` for trees of any depth."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from scipy.cluster import hierarchy
 
-# Its drawing routine, and the palette that set_link_color_palette changes, have no public names.
-_scipy: Any = inspect.getmodule(hierarchy.set_link_color_palette)
-
-LEAF_SPACING = 10.0
-# Matplotlib needs about a millisecond for a tick, so past this only those in view are made.
-MOST_FIXED_TICKS = 5_000
+from gpuhc.views.figures import scipy_look
+from gpuhc.views.figures.scipy_look import LEAF_SPACING
 
 TIP, BETWEEN, AFTER, ENTER = range(4)
 
@@ -91,27 +87,28 @@ def dendrogram(
     if color_threshold is None or color_threshold == "default":
         color_threshold = 0.7 * max(heights)
 
-    palette = _scipy._link_line_colors
-    palette_index, in_cluster = 0, False
+    # Clusters take turns in the palette. A link above the threshold has no turn.
+    turn_now, in_cluster = 0, False
+    turns: list[int | None] = []
     tips: list[int] = []
-    tip_colors: list[str | None] = []
+    tip_links: list[int | None] = []
     icoord, dcoord, colors = [], [], []
-    open_colors = []
+    open_turns = []
     # (position, height, index among the tips or None) of each side that waits for its link.
     sides: list[tuple[float, float, int | None]] = []
     for event, node in shape.walk(2 * n - 2):
         if event == TIP:
             sides.append(((len(tips) + 0.5) * LEAF_SPACING, 0.0, len(tips)))
             tips.append(node)
-            tip_colors.append(None)
+            tip_links.append(None)
         elif event == BETWEEN:
             threshold = float(color_threshold)
             was_in_cluster, in_cluster = in_cluster, heights[node - n] < threshold and threshold > 0
-            if was_in_cluster and not in_cluster:
-                palette_index = (palette_index + 1) % len(palette)
-            open_colors.append(palette[palette_index] if in_cluster else above_threshold_color)
+            turn_now += was_in_cluster and not in_cluster
+            open_turns.append(turn_now if in_cluster else None)
         else:
-            color = open_colors.pop()
+            turns.append(open_turns.pop())
+            color = above_threshold_color
             if link_color_func is not None:
                 color = link_color_func(node)
                 if not isinstance(color, str):
@@ -124,7 +121,7 @@ def dendrogram(
             colors.append(color)
             for tip in (left_tip, right_tip):
                 if tip is not None:
-                    tip_colors[tip] = color
+                    tip_links[tip] = len(colors) - 1
             sides.append(((left + right) / 2, height, None))
 
     if leaf_label_func:
@@ -133,26 +130,28 @@ def dendrogram(
         leaf_names = None if labels is None else list(labels)
         names = [_tip_name(Z, tip, leaf_names, show_leaf_counts) for tip in tips]
 
-    if not no_plot:
-        thinned = len(tips) > MOST_FIXED_TICKS and not no_labels
-        _scipy._plot_dendrogram(
-            *(icoord, dcoord, names, p, n, max(heights), orientation, no_labels or thinned, colors),
-            leaf_font_size=leaf_font_size,
-            leaf_rotation=leaf_rotation,
-            contraction_marks=_contracted(children, heights, tips) if show_contracted else None,
-            ax=ax,
-            above_threshold_color=above_threshold_color,
-        )
-        if thinned:
-            _label_leaves_in_view(ax, orientation, names, leaf_font_size, leaf_rotation)
-    return {
+    if link_color_func is None and any(turn is not None for turn in turns):
+        palette = scipy_look.cluster_colors(turn_now + 1)
+        colors = [above_threshold_color if turn is None else palette[turn] for turn in turns]
+    drawing = {
         "icoord": icoord,
         "dcoord": dcoord,
         "ivl": names,
         "leaves": tips if get_leaves else None,
         "color_list": colors,
-        "leaves_color_list": tip_colors,
+        "leaves_color_list": [None if link is None else colors[link] for link in tip_links],
     }
+    if no_plot:
+        return drawing
+    pyplot = import_module("matplotlib.pyplot") if ax is None else None
+    ax = pyplot.gca() if pyplot else ax
+    marks = _contracted(children, heights, tips) if show_contracted else []
+    scipy_look.draw(ax, drawing, heights, orientation, above_threshold_color, marks)
+    shown = [] if no_labels else names
+    scipy_look.label_leaves(ax, orientation, shown, leaf_font_size, leaf_rotation)
+    if pyplot:
+        pyplot.draw_if_interactive()
+    return drawing
 
 
 def _truncation(n: int, mode: str | None, p: int) -> tuple[int, float]:
@@ -198,36 +197,3 @@ def _contracted(
         for event, node in whole.walk(tip)
         if event == AFTER and node != tip
     ]
-
-
-def _label_leaves_in_view(
-    ax: Any, orientation: str, names: list[Any], size: float | None, rotation: float | None
-) -> None:
-    from matplotlib import ticker
-
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.gca()
-
-    class LeavesInView(ticker.Locator):
-        def __call__(self) -> Any:
-            low, high = sorted(axis.get_view_interval() / LEAF_SPACING)
-            leaves = np.arange(max(0, int(low)), min(len(names), int(high) + 1))
-            return (leaves[:: len(leaves) // 80 + 1] + 0.5) * LEAF_SPACING
-
-    def name_at(position: float, _: int) -> str:
-        leaf = int(position // LEAF_SPACING)
-        return str(names[leaf]) if 0 <= leaf < len(names) else ""
-
-    upright = orientation in ("top", "bottom")
-    axis = ax.xaxis if upright else ax.yaxis
-    opposite = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
-    axis.set_ticks_position(opposite[orientation])
-    axis.set_major_locator(LeavesInView())
-    axis.set_major_formatter(name_at)
-    axis.set_tick_params(
-        length=0,
-        labelsize=5 if size is None else size,
-        labelrotation=90 * upright if rotation is None else rotation,
-    )

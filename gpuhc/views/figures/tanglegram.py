@@ -89,7 +89,7 @@ def _draw_tree(
     ax: Axes, tree: Clustering, outline: Outline, places: Indices, colors: list[str]
 ) -> None:
     branches.draw_links(ax, tree.topology, outline, places.astype(float), colors, 1.1, True)
-    peak = branches.peak_height(tree.topology)
+    peak = branches.peak_height(tree.topology, outline)
     ax.set(xlim=(0, 1.02 * peak), ylim=(len(places) - 0.4, -0.6), xlabel="Height")
     style.tidy(ax, "bottom")
     ax.set_title(
