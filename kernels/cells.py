@@ -67,8 +67,15 @@ def mend_cell(
 
 
 @shared
-def clear_cell(row: int, column: int, tile: DeviceArray) -> None:
-    tile[row, column] = 0.0
+def lower_bound(item: int, totals: DeviceArray, ending: int, share: float, slack: float) -> None:
+    """Turn a formula's total into a little less than the distance. inf ends a list, and stays."""
+    if totals[item] < math.inf:
+        totals[item] = max(finish(ending, totals[item]) * share - slack, 0.0)
+
+
+@shared
+def set_cell(row: int, column: int, tile: DeviceArray, value: float) -> None:
+    tile[row, column] = value
 
 
 @shared

@@ -113,7 +113,8 @@ def add_gap(
     second: DeviceArray,
     out: DeviceArray,
 ) -> float:
-    return lane_gap(means, first[item], second[item], lane, lanes)
+    a, b = first[item], second[item]
+    return lane_gap(means, a, b, lane, lanes) if a != b else 0.0
 
 
 @shared
@@ -189,13 +190,6 @@ def merge_in_order(
 
 
 @shared
-def flag_two_points(
-    item: int, means: Means, kept: DeviceArray, gone: DeviceArray, flags: DeviceArray
-) -> None:
-    flags[item] = _spare_row(means, kept[item], gone[item]) == 0
-
-
-@shared
 def take_row(item: int, means: Means, slots: DeviceArray) -> None:
     """The row is still all zeros, so the point's mean stays what it is."""
     means.places[slots[item], 1] = means.used[0] + 1 + item
@@ -230,6 +224,24 @@ def record_pair(
     record_union(means, a, b, halves, _spare_row(means, a, b), gap, a)
     if item == 0:
         means.used[0] += taken
+
+
+@shared
+def write_mean(
+    item: int,
+    column: int,
+    means: Means,
+    slots: DeviceArray,
+    places: DeviceArray,
+    sizes: DeviceArray,
+    offsets: DeviceArray,
+) -> None:
+    """One cell of a mean that the host has worked out."""
+    means.offsets[places[item, 1], column] = offsets[item, column]
+    if column == 0:
+        slot = slots[item]
+        means.places[slot, 0], means.places[slot, 1] = places[item, 0], places[item, 1]
+        means.sizes[slot] = means.traits[slot] = sizes[item]
 
 
 @shared

@@ -135,3 +135,8 @@ def take_row(row: int, rows: DeviceArray, chosen: DeviceArray, out: DeviceArray)
     source = chosen[row]
     for column in range(rows.shape[1]):
         out[row, column] = rows[source, column]
+
+
+@shared
+def scatter(item: int, values: DeviceArray, places: DeviceArray, out: DeviceArray) -> None:
+    out[places[item]] = values[item]

@@ -1,4 +1,7 @@
-"""Keep the flagged items of an array, in their order: count by chunk, add up, then copy."""
+"""Sort items by a small label and keep their order: count by chunk, add up, then copy.
+
+Items of label 0 are dropped. `starts` has an entry for each other label and each chunk.
+"""
 
 import numpy as np
 
@@ -7,32 +10,40 @@ from gpuhc.kernels.jit import shared
 
 
 @shared
-def count_flags(chunk: int, flags: DeviceArray, length: int, starts: DeviceArray) -> None:
-    part, count = flags[chunk * length : (chunk + 1) * length], 0
-    for place in range(len(part)):
-        count += 1 if part[place] else 0
-    starts[chunk + 1] = count
+def count_labels(chunk: int, labels: DeviceArray, length: int, starts: DeviceArray) -> None:
+    part = labels[chunk * length : (chunk + 1) * length]
+    for kind in range(len(starts)):
+        count = 0
+        for place in range(len(part)):
+            count += 1 if part[place] == kind + 1 else 0
+        starts[kind, chunk] = count
 
 
 @shared
-def add_up(_: int, starts: DeviceArray) -> None:
-    starts[0] = 0
-    for chunk in range(1, len(starts)):
-        starts[chunk] += starts[chunk - 1]
+def add_up(_: int, starts: DeviceArray, stops: DeviceArray) -> None:
+    total = 0
+    for kind in range(len(starts)):
+        for chunk in range(starts.shape[1]):
+            starts[kind, chunk], total = total, total + starts[kind, chunk]
+        stops[kind] = total
 
 
 @shared
-def copy_flagged(
+def copy_labelled(
     chunk: int,
-    flags: DeviceArray,
+    labels: DeviceArray,
     length: int,
     starts: DeviceArray,
     items: DeviceArray,
     out: DeviceArray,
 ) -> None:
-    place, item = starts[chunk], chunk * length
-    while place < starts[chunk + 1]:
-        # An item that is not flagged is overwritten by the next, which spares a branch.
-        out[np.uint64(place)] = items[np.uint64(item)]
-        place += 1 if flags[np.uint64(item)] else 0
-        item += 1
+    for kind in range(len(starts)):
+        place, item = starts[kind, chunk], chunk * length
+        last = chunk + 1 == starts.shape[1]
+        stop = starts[kind, chunk + 1] if not last else len(out)
+        stop = starts[kind + 1, 0] if last and kind + 1 < len(starts) else stop
+        while place < stop:
+            # An item of another label is overwritten by the next, which spares a branch.
+            out[np.uint64(place)] = items[np.uint64(item)]
+            place += 1 if labels[np.uint64(item)] == kind + 1 else 0
+            item += 1

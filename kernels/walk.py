@@ -7,15 +7,12 @@ A kernel that walks repeats `next_move`, carries the move out, and hands the sca
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.jit import shared
-from gpuhc.kernels.means import Means, mean_distance, merge_means
-from gpuhc.kernels.rules import NOBODY, nearer, precedes
+from gpuhc.kernels.rules import NOBODY, precedes
 
 # Places in Ledger.counters.
-MERGES, DEPTH, CURSOR, SCANNING = range(4)
+MERGES, DEPTH, CURSOR = range(3)
 
 
 class Ledger(NamedTuple):
@@ -175,53 +172,3 @@ def record_search(
     item: int, ledger: Ledger, slots: DeviceArray, found: DeviceArray, distances: DeviceArray
 ) -> None:
     record_scan(ledger, False, slots[item], found[item, 0], distances[item, 0])
-
-
-# Items of `for_each` that walk over means with no index: scan in parts, reduce, then move on.
-
-
-@shared
-def scan_means(
-    part: int, ledger: Ledger, means: Means, found: DeviceArray, distances: DeviceArray
-) -> None:
-    slot = ledger.counters[SCANNING]
-    best, least = NOBODY, math.inf
-    if slot >= 0:
-        born = ledger.born[slot]
-        for other in range(part, len(ledger.born), len(found)):
-            if ledger.born[other] <= born and other != slot:
-                distance = mean_distance(means, slot, other)
-                if distance < least:
-                    best, least = other, distance
-    found[part], distances[part] = best, least
-
-
-@shared
-def reduce_parts(
-    part: int, found: DeviceArray, distances: DeviceArray, stride: int, stop: int
-) -> None:
-    for other in range(part + stride, stop, stride):
-        if nearer(distances[other], found[other], distances[part], found[part]):
-            found[part], distances[part] = found[other], distances[other]
-
-
-@shared
-def advance_means(
-    _: int,
-    ledger: Ledger,
-    means: Means,
-    halves: bool,
-    found: DeviceArray,
-    distances: DeviceArray,
-    parts: int,
-) -> None:
-    if ledger.counters[SCANNING] >= 0:
-        reduce_parts(0, found, distances, 1, parts)
-        record_scan(ledger, True, ledger.counters[SCANNING], found[0], distances[0])
-    slot = np.int64(-1)
-    if ledger.counters[MERGES] < len(ledger.born) - 1:
-        slot, gone = next_move(ledger, True)
-        if gone >= 0:
-            merge_means(means, slot, gone, halves)
-            commit_merge(ledger, True)
-    ledger.counters[SCANNING] = slot

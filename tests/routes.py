@@ -58,13 +58,13 @@ def build(y, method, metric, way, backend, weights=None, side=11, threads=2):
             "has_kdtree": way.kdtree,
             "round_entries": 10,
             "walk_entries": lambda count: 8.0 * count * way.rounds,
-            "scan_parts": 5,
         }
     plan = {
         "width": way.width,
         "most_width": 2 * way.width,
         "largest_matrix": way.largest_matrix,
         "hub_rows": 2,
+        "batch": 5,
     }
     settings = Settings(backend, threads, None, False, way.route, tuning, plan)
     return build_linkage(y, find_method(method), find_metric(metric), weights, settings)[0]

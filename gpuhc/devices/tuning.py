@@ -23,8 +23,7 @@ class Tuning(NamedTuple):
     small_matrix: float
     # Up to this many rows, the stored matrix beats every other route.
     small_job: int
-    # The tiles that can be in use at once, and the parts that one scan of all means is cut into.
+    # The tiles that can be in use at once.
     most_tiles: int
-    scan_parts: int
     # Multiply-adds a second in float64: a whole card's, or about one core's.
     float64_rate: float = 1e10

@@ -8,7 +8,7 @@ import numpy as np
 from gpuhc.devices.call import Call
 from gpuhc.devices.interface import Device
 from gpuhc.devices.kernels import Block
-from gpuhc.distances.source import Source, frozen
+from gpuhc.distances.source import Source, frozen, slots_up_to
 from gpuhc.kernels import cells
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.support.errors import Column, InputError, Row
@@ -55,6 +55,29 @@ class GivenDistances(Source):
 
     def pairs(self, first: HostArray, second: HostArray) -> HostArray:
         return self.measure(cells.read_pair, (self.given,), first, second)
+
+    def fold_matrix(
+        self,
+        points: HostArray,
+        starts: HostArray,
+        shares: HostArray,
+        largest: bool,
+        out: DeviceArray,
+    ) -> bool:
+        if len(points) < self.count:
+            return False
+        group_of, by_point = np.empty(self.count, np.int32), np.empty(self.count)
+        group_of[points], by_point[points] = (
+            np.repeat(slots_up_to(len(out)), np.diff(starts)),
+            shares,
+        )
+        groups = map(self.device.upload, (points, starts, group_of, by_point))
+        cost = math.ceil(self.count**2 / len(out))
+        self.device.for_each(
+            cells.fold_given_rows, len(out), self.given, *groups, largest, out, cost=cost
+        )
+        self.for_upper_cells(cells.fold_transpose, out, largest)
+        return True
 
     def _check(
         self, data: Any, starts: HostArray, square: bool, signed: bool

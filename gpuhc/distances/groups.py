@@ -5,7 +5,7 @@ import numpy as np
 from gpuhc.devices.kernels import Piece
 from gpuhc.distances.source import Source, tile_pairs
 from gpuhc.kernels.arrays import DeviceArray, HostArray
-from gpuhc.kernels.cells import clear_cell
+from gpuhc.kernels.cells import set_cell
 
 
 def cut_pieces(
@@ -53,7 +53,7 @@ def fold_pieces(
         tile = source.tile(pair[0].points, pair[1].points, "point tile")
         device.tiles.fold_groups(tile, *pair, largest, out)
 
-    device.for_cells(clear_cell, out.shape, out)
+    device.for_cells(set_cell, out.shape, out, -np.inf if largest else 0.0)
     source.call.each(work, tile_pairs(rows, columns), in_order=True)
 
 

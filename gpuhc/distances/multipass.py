@@ -48,7 +48,7 @@ def _fill_minkowski(
     for name, slots in (("left", rows), ("right", columns)):
         turned.append(device.scratch(name, (points.shape[1], len(slots)), np.float64))
         device.for_cells(multipass.transpose_cell, turned[-1].shape, points, slots, turned[-1])
-    device.for_cells(cells.clear_cell, out.shape, out)
+    device.for_cells(cells.set_cell, out.shape, out, 0.0)
     for variable in range(points.shape[1]):
         down, across = (side[variable:] for side in turned)
         device.for_cells(multipass.add_power, out.shape, out, largest, down, across, p)

@@ -115,6 +115,17 @@ class Source(ABC):
         """Fill a whole matrix, with inf on its diagonal, if there is a quicker way than tiles."""
         return False
 
+    def fold_matrix(
+        self,
+        points: HostArray,
+        starts: HostArray,
+        shares: HostArray,
+        largest: bool,
+        out: DeviceArray,
+    ) -> bool:
+        """`fill_matrix` among groups of slots, which are as `cut_pieces` takes them."""
+        return False
+
     def measure(
         self, item: Kernel, fixed: tuple[Any, ...], first: HostArray, second: HostArray
     ) -> HostArray:
@@ -124,6 +135,11 @@ class Source(ABC):
         arguments = *fixed, device.upload(first), device.upload(second), out
         device.for_each(item, len(first), *arguments, cost=self.columns + 16)
         return device.download(out)
+
+    @property
+    def dense_rows(self) -> Any:
+        """Itself, where it is `DenseRows`."""
+        return self if self.dense_formula else None
 
     def without_twins(self, spare_bytes: int) -> "tuple[Source, HostArray] | None":
         """Only the first of identical rows, and each row's first, where that pays and fits."""

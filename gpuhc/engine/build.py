@@ -68,11 +68,12 @@ def build_merges(
             source, merges = _divide(opened, sizes)
         elif source.count > 1:
             is_dense = source.dense_formula is not None
-            job = Job(source.count, source.columns, method, opened.metric, is_dense)
+            source, needs_squaring = source.for_method(method)
+            ceiling = source.working_height(constraints.ceiling)
+            job = Job(source.count, source.columns, method, opened.metric, is_dense, ceiling)
             taken = opened.workspace + source.held_bytes
             plan = choose_plan(job, call.device.tuning, opened.memory, taken, settings.route)
             plan = plan._replace(**settings.plan)
-            source, needs_squaring = source.for_method(method)
             if call.workers is not None:
                 call.workers.use(source)
             merges = run_route(source, sizes, method, plan, needs_squaring)

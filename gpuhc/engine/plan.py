@@ -7,6 +7,8 @@ from typing import NamedTuple
 from gpuhc.devices.tuning import Tuning
 from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import Metric
+from gpuhc.engine import costs
+from gpuhc.engine.costs import Costs
 from gpuhc.kernels import rules
 from gpuhc.support.settings import format_bytes
 
@@ -15,7 +17,11 @@ MATRIX, SUMMARIES, MEMBERS, SPANNING = "stored matrix", "summaries", "members", 
 # Bytes for each row, beyond the data: the merges, their sorting and the result; one entry of a
 # search's result; and one of a list that has room for the union of two.
 _ROW_BYTES, _FOUND_BYTES, _LIST_BYTES = 160, 20, 26
-_WIDTHS, _MOST_WIDTH = (32, 16, 8, 4, 2), 128
+_WIDTHS, _MOST_WIDTH = (16, 8, 4, 2), 256
+# Up to this many columns, boxes rule out most pairs of members.
+_BOXED_COLUMNS = 8
+# The most centroid merges that are checked at once.
+_MOST_BATCH = 1024
 _SMALLEST_SIDE = 4
 # Among this few points, a spanning tree's long lists cost more than searching again does.
 _FEW_POINTS = 20_000
@@ -30,6 +36,8 @@ class Job:
     metric: Metric
     # Whether the rows are dense numbers, which have a mean.
     dense: bool
+    # Nothing above this height is wanted, in the source's working units.
+    ceiling: float = math.inf
 
 
 class Workspace(NamedTuple):
@@ -48,6 +56,20 @@ class Plan(NamedTuple):
     largest_matrix: int = 0
     # The most large clusters whose distances to all points are remembered.
     hub_rows: int = 0
+    # The entries that all lists may have together, once some have been widened.
+    list_entries: int = 0
+    # Up to this many clusters go on in a matrix at once.
+    small_matrix: float = 0
+    # The most centroid merges that are guessed before they are checked.
+    batch: int = 0
+    store: str = ""
+    costs: Costs = costs.costs_of(costs.MEANS, 0, 0, False)
+    ceiling: float = math.inf
+    # The lists' part of the whole time, for the progress bar.
+    lists_share: float = 1.0
+
+    def width_among(self, clusters: int) -> int:
+        return min(self.most_width, self.list_entries // clusters)
 
 
 def choose_workspace(count: int, columns: int, tuning: Tuning, memory: int) -> Workspace:
@@ -89,7 +111,7 @@ def choose_plan(job: Job, tuning: Tuning, memory: int, taken: int, forced: str |
     matrix = _bytes_needed(job, MATRIX, 0)
     first, reason = _fastest(job, tuning, routes)
     for route in (first, *routes):
-        for width in _WIDTHS[_WIDTHS.index(_best_width(job, tuning, route)) :]:
+        for width in _WIDTHS[_WIDTHS.index(_best_width(job, route)) :]:
             if _bytes_needed(job, route, width) > spare:
                 continue
             if route != first:
@@ -97,14 +119,8 @@ def choose_plan(job: Job, tuning: Tuning, memory: int, taken: int, forced: str |
                 reason = (
                     f"the {first} route needs {needed}, and the limit is {format_bytes(memory)}"
                 )
-            left = spare - _bytes_needed(job, route, width)
-            # Half is for longer lists, which are held twice as they grow, and half for hubs' rows.
-            most = width + left // (2 * job.count * (_FOUND_BYTES + 2 * _LIST_BYTES))
-            hub_rows = left // (16 * job.count)
-            # All of these are gone by the time of the matrix.
-            left += job.count * width * (_FOUND_BYTES + _LIST_BYTES)
-            return Plan(
-                route, reason, width, min(most, _MOST_WIDTH), math.isqrt(left // 8), hub_rows
+            return _plan(
+                job, tuning, route, reason, width, spare - _bytes_needed(job, route, width)
             )
     least = taken + min(_bytes_needed(job, route, _WIDTHS[-1]) for route in routes)
     advice = ""
@@ -119,11 +135,53 @@ def choose_plan(job: Job, tuning: Tuning, memory: int, taken: int, forced: str |
     )
 
 
-def _best_width(job: Job, tuning: Tuning, route: str) -> int:
-    """Long lists cost the host more, which pays only where a search is dear."""
-    if route != SUMMARIES:
-        return 8 if route == SPANNING and job.count <= _FEW_POINTS else 16
-    return (4 if tuning.outruns_host else 16) * (2 if job.columns >= 128 else 1)
+def _plan(job: Job, tuning: Tuning, route: str, reason: str, width: int, spare: int) -> Plan:
+    """`spare` is the memory that the route could do without."""
+    count, store = job.count, _store(job, tuning, route)
+    prices = costs.costs_of(store, count, job.columns, job.ceiling < math.inf)
+    # The lists are gone by the time of the matrix.
+    largest_matrix = math.isqrt((spare + count * width * (_FOUND_BYTES + _LIST_BYTES)) // 8)
+    return Plan(
+        route,
+        reason,
+        width,
+        _MOST_WIDTH,
+        largest_matrix,
+        # Half is for hubs' rows, and half for longer lists, which are held twice as they grow.
+        hub_rows=spare // (16 * count),
+        list_entries=min(spare // (2 * _LIST_BYTES), max(2 * width * count, 1 << 21)),
+        small_matrix=0 if store == costs.BOXES else tuning.small_matrix,
+        batch=_batch(job),
+        store=store,
+        costs=prices,
+        ceiling=job.ceiling,
+        lists_share=_lists_share(job, store, largest_matrix),
+    )
+
+
+def _store(job: Job, tuning: Tuning, route: str) -> str:
+    has_means = job.dense and job.metric.formula.fits_boxes
+    if route != MEMBERS:
+        return costs.MEANS
+    if has_means and job.method.rule == rules.COMPLETE and job.columns <= _BOXED_COLUMNS:
+        return costs.BOXES
+    bounds_pay = has_means and (not tuning.outruns_host or job.ceiling < math.inf)
+    return costs.MEMBERS_WITH_MEANS if bounds_pay else costs.MEMBERS_ALONE
+
+
+def _batch(job: Job) -> int:
+    return min(max(job.count // 32, 4), _MOST_BATCH)
+
+
+def _lists_share(job: Job, store: str, largest_matrix: int) -> float:
+    if store in (costs.MEANS, costs.BOXES) or job.ceiling < math.inf:
+        return 0.95
+    # The pass over all pairs of points comes later, unless the matrix has hardly any room.
+    return 0.5 if store == costs.MEMBERS_ALONE else min(0.05 + 4000 / job.count, 0.5)
+
+
+def _best_width(job: Job, route: str) -> int:
+    return 8 if route == SPANNING and job.count <= _FEW_POINTS else 16
 
 
 def lack_of_memory(what: str, needed: float, memory: int, advice: str = "") -> MemoryError:
@@ -141,11 +199,14 @@ def _bytes_needed(job: Job, route: str, width: int) -> int:
     index = (80 + (13 * columns if columns <= 64 else 4 * columns)) * job.dense
     if route == SPANNING:
         return count * (_ROW_BYTES + index + 16 + width * (_FOUND_BYTES + 12))
-    means = 8 * columns * job.dense * job.metric.formula.fits_boxes
+    means = (4 * columns + 24) * job.dense * job.metric.formula.fits_boxes
     if route == MEMBERS:
-        means += 120 + means * (not job.metric.formula.is_squared)
-    lists = 0 if job.method.inverts else 150 + width * (_FOUND_BYTES + _LIST_BYTES)
-    return count * (_ROW_BYTES + index + means + lists)
+        means += 120 + 2 * means * (not job.metric.formula.is_squared)
+        means += 32 * columns * (job.method.rule == rules.COMPLETE and columns <= _BOXED_COLUMNS)
+    lists = 150 + width * (_FOUND_BYTES + _LIST_BYTES)
+    batch = _batch(job) * job.method.inverts
+    drafts = batch * (48 * batch + 8 * columns + 12 * _MOST_WIDTH)
+    return count * (_ROW_BYTES + index + means + lists) + drafts
 
 
 def _fastest(job: Job, tuning: Tuning, routes: list[str]) -> tuple[str, str]:
@@ -159,10 +220,12 @@ def _fastest(job: Job, tuning: Tuning, routes: list[str]) -> tuple[str, str]:
     if SPANNING in routes:
         return SPANNING, "single linkage needs only each group's nearest neighbour"
     if SUMMARIES in routes:
-        if job.method.inverts and (job.columns > 64 or not tuning.has_kdtree):
-            return MATRIX, "merges come one at a time, which is quickest on a matrix"
         return SUMMARIES, "a cluster's size, mean and spread give its distances"
-    cheap_search = job.metric.name == "precomputed" or (job.dense and formula.fits_boxes)
+    if MEMBERS in routes and job.ceiling < math.inf:
+        return MEMBERS, "below a height, neighbour lists need few of the distances"
+    if _store(job, tuning, MEMBERS) == costs.BOXES:
+        return MEMBERS, "boxes round the members rule out most of their pairs"
+    cheap_search = job.metric.is_given or (job.dense and formula.fits_boxes)
     if cheap_search and job.columns <= 64 and not tuning.outruns_host:
         return MEMBERS, "neighbour lists make most merges, and leave a much smaller matrix"
     return MATRIX, "the matrix fits, and distances cost too much to compute twice"

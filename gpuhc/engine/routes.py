@@ -1,20 +1,24 @@
 """Carry out a plan: each route from a source of distances to raw merges."""
 
-import numpy as np
+from contextlib import closing
 
-from gpuhc.distances.dense import DenseRows
+from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.distances.methods import Method
 from gpuhc.distances.source import Source, slots_up_to
+from gpuhc.engine import costs
 from gpuhc.engine.algorithms.boruvka import spanning_tree
+from gpuhc.engine.algorithms.closest_pair import merge_ahead
 from gpuhc.engine.algorithms.lists import merge_on_lists
 from gpuhc.engine.algorithms.relabel import joined
 from gpuhc.engine.algorithms.rounds import merge_closest, merge_reciprocal
-from gpuhc.engine.clusters.ledger import Merges, ScannedClusters, TreeClusters
+from gpuhc.engine.clusters.bounded import BoundedClusters
+from gpuhc.engine.clusters.boxes import BoxedClusters
+from gpuhc.engine.clusters.ledger import Merges, TreeClusters
 from gpuhc.engine.clusters.matrix import MatrixClusters, square_matrix
-from gpuhc.engine.clusters.means import ClusterMeans
+from gpuhc.engine.clusters.means import ClusterMeans, DraftedMeans
 from gpuhc.engine.clusters.members import Members
 from gpuhc.engine.neighbors.kdtree import try_kdtree
-from gpuhc.engine.plan import MATRIX, MEMBERS, SPANNING, Plan
+from gpuhc.engine.plan import MATRIX, SPANNING, SUMMARIES, Plan
 from gpuhc.kernels import means, rules
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.host.merges import add_sizes
@@ -32,39 +36,48 @@ def run_route(
     if plan.route == SPANNING:
         progress.stage("Finding the spanning tree", 1.0)
         return spanning_tree(source, plan.width)
-    progress.stage("Merging neighbours", 0.3 if plan.route == MEMBERS else 0.8)
-    clusters: Members | ClusterMeans
-    if plan.route == MEMBERS:
-        clusters = Members(source, sizes, method, plan.hub_rows)
-        merges = merge_on_lists(clusters, sizes, method.rule, plan)
+    progress.stage("Merging neighbours", plan.lists_share)
+    if plan.route == SUMMARIES:
+        return _on_means(source, sizes, method, plan)
+    clusters: BoundedClusters
+    if plan.store == costs.BOXES:
+        clusters = BoxedClusters(source.dense_rows, sizes, method)
     else:
-        assert isinstance(source, DenseRows)
-        kind = {rules.WARD: means.BY_SIZE}.get(method.rule, means.WITH_SPREAD)
-        kind = means.GAP_ALONE if method.inverts else kind
-        clusters = ClusterMeans(source, sizes, kind, method.halves)
-        merges = _on_summaries(clusters, sizes, method, plan)
+        with_means = plan.store == costs.MEMBERS_WITH_MEANS
+        clusters = Members(source, sizes, method, plan.hub_rows, with_means)
+    return _on_lists(clusters, sizes, method, plan)
+
+
+def _on_means(source: Source, sizes: HostArray, method: Method, plan: Plan) -> Merges:
+    points, clusters = source.dense_rows, None
+    source.call.note_stage("means")
+    if method.inverts:
+        clusters = drafted = DraftedMeans(points, sizes, method.halves, plan.batch)
+    else:
+        kind = means.BY_SIZE if method.rule == rules.WARD else means.WITH_SPREAD
+        clusters = ClusterMeans(points, sizes, kind, method.halves)
+    # With no lists, a cluster is searched several times over.
+    index = try_kdtree(clusters, slots_up_to(source.count), 1, 1 if method.inverts else 3)
+    if index is not None:
+        in_tree = TreeClusters(clusters, sizes, index)
+        del index
+        return merge_closest(in_tree) if method.inverts else merge_reciprocal(in_tree)
+    if not method.inverts:
+        return _on_lists(clusters, sizes, method, plan)
+    with closing(CpuDevice(1)) as host:
+        return merge_ahead(drafted, sizes, plan, host)
+
+
+def _on_lists(
+    clusters: ClusterMeans | BoundedClusters, sizes: HostArray, method: Method, plan: Plan
+) -> Merges:
+    merges, left = merge_on_lists(clusters, sizes, method.rule, plan)
     clusters.end_searches()
-    if len(merges.kept) == source.count - 1:
+    if len(left) <= 1:
         return merges
-    merges = Merges(*(part.copy() for part in merges))  # Views would keep the lists alive.
     sizes = sizes.copy()
     add_sizes(merges.kept, merges.gone, sizes)
-    alive = np.flatnonzero(sizes).astype(np.int32)
-    return joined(merges, _on_matrix(clusters, alive, sizes[alive], method), alive)
-
-
-def _on_summaries(summaries: ClusterMeans, sizes: HostArray, method: Method, plan: Plan) -> Merges:
-    # With no lists, a cluster is searched several times over.
-    index = try_kdtree(summaries, slots_up_to(summaries.count), 1, 1 if method.inverts else 3)
-    if index is not None:
-        clusters = TreeClusters(summaries, sizes, index)
-        del index
-        return merge_closest(clusters) if method.inverts else merge_reciprocal(clusters)
-    if not method.inverts:
-        return merge_on_lists(summaries, sizes, method.rule, plan)
-    if summaries.count <= plan.largest_matrix:
-        return Merges(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
-    return merge_closest(ScannedClusters(summaries, sizes), max(plan.largest_matrix, 1))
+    return joined(merges, _on_matrix(clusters, left, sizes[left], method), left)
 
 
 def _on_matrix(
@@ -75,10 +88,13 @@ def _on_matrix(
     squares: bool = False,
     weighs: bool = False,
 ) -> Merges:
-    progress = source.call.progress
-    progress.stage("Computing distances", 0.7)
+    call = source.call
+    call.note_stage(MATRIX)
+    # Merging reads each cell about as often as a few columns do, whatever filling them took.
+    filling = source.count**2 * (2 + source.columns / 16) + 8 * len(slots) ** 2
+    call.progress.stage("Computing distances", filling / (filling + 6 * len(slots) ** 2))
     matrix = square_matrix(source, slots, squares, sizes if weighs else None)
-    progress.stage("Merging", 1.0)
+    call.progress.stage("Merging", 1.0)
     clusters = MatrixClusters(source, matrix, sizes, method.rule)
     # Under single linkage a union can take over a tie from a third cluster, which rounds miss.
     greedy = method.inverts or method.rule == rules.SINGLE

@@ -25,6 +25,10 @@ def _first_minimum(row: DeviceArray) -> int:
             lowest = min(lowest, chunk[index])
         if lowest < least:
             least, place = lowest, start
+    if least < 0:  # Given distances may be negative.
+        for index in range(len(row)):
+            place = index if (row[index], index) < (row[place], place) else place
+        return place
     while bits[place] != least:
         place += 1
     return place

@@ -122,7 +122,7 @@ def fold_groups(
     """Add each block of the tile to its cell of `out`, or keep the largest. `totals` is scratch."""
     for group in range(len(row_starts) - 1):
         for column in range(len(totals)):
-            totals[column] = 0.0
+            totals[column] = -math.inf if largest else 0.0
         for row in range(row_starts[group], row_starts[group + 1]):
             values, share = tile[row], row_shares[row]
             if largest:

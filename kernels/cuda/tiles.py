@@ -1,5 +1,6 @@
 """Tiles of distances between points."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -89,7 +90,7 @@ def fold_rows(
     largest: bool,
     out: DeviceArray,
 ) -> None:
-    total = 0.0
+    total = -math.inf if largest else 0.0
     for row in range(starts[group], starts[group + 1]):
         value = tile[np.uint64(row), column]
         total = max(total, value) if largest else total + shares[np.uint64(row)] * value

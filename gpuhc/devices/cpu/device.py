@@ -76,7 +76,6 @@ class CpuDevice:
         small_matrix=600,
         small_job=400,
         most_tiles=128,
-        scan_parts=256,
     )
 
     def __init__(self, threads: int | None) -> None:

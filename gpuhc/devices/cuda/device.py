@@ -40,17 +40,15 @@ _GPU = Tuning(
     walk_entries=lambda count: 8e6 + 300.0 * count,
     has_kdtree=False,
     outruns_host=True,
-    small_matrix=math.inf,
+    small_matrix=8192,
     small_job=8192,
     most_tiles=1,
-    scan_parts=65_536,
     float64_rate=H100.float64_rate,
 )
 # In the simulator, inputs of a few dozen rows must cross every edge and take every path.
 _SIMULATOR = _GPU._replace(
     side=16,
     small_job=12,
-    scan_parts=9,
     product_columns=6,
     half_columns=4,
     round_entries=100,

@@ -68,7 +68,8 @@ class HubRows:
         self._has_row[slot] = False
 
     def _measure(self, members: HostArray, shares: HostArray, points: HostArray) -> HostArray:
-        source, device, values = self.source, self.source.device, np.zeros(len(points))
+        source, device = self.source, self.source.device
+        values = np.full(len(points), -np.inf if self.largest else 0.0)
         if not len(members):
             return values
         rows = cut_pieces(source, members, np.array([0, len(members)]), shares)

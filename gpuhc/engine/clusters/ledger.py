@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuhc.devices.call import Call
-from gpuhc.distances.source import slots_up_to
+from gpuhc.devices.interface import Device
 from gpuhc.engine.clusters.means import ClusterMeans
-from gpuhc.engine.neighbors.kdtree import KdIndex, tile_index
+from gpuhc.engine.neighbors.kdtree import KdIndex
 from gpuhc.engine.neighbors.tiles import Neighbors
 from gpuhc.kernels import walk
 from gpuhc.kernels.arrays import DeviceArray, HostArray
@@ -25,23 +25,28 @@ class Merges(NamedTuple):
     heights: HostArray
 
 
+def new_ledger(device: Device, sizes: HostArray) -> walk.Ledger:
+    count = len(sizes)
+    return walk.Ledger(
+        sizes=device.upload(sizes.copy()),
+        born=device.zeros((count,), np.int32),
+        synced=device.zeros((count,), np.int32),
+        checked=device.full((count,), -1, np.int32),
+        nearest=device.zeros((count,), np.int32),
+        distances=device.full((count,), -math.inf, np.float64),
+        kept=device.empty((count,), np.int32),
+        gone=device.empty((count,), np.int32),
+        heights=device.empty((count,), np.float64),
+        order=device.empty((2 * count,), np.int32),
+        counters=device.upload(np.zeros(3, np.int64)),
+    )
+
+
 class Clusters(ABC):
     def __init__(self, call: Call, sizes: HostArray) -> None:
         device, count = call.device, len(sizes)
         self.call, self.device, self.count, self.merged = call, device, count, 0
-        self.ledger = walk.Ledger(
-            sizes=device.upload(sizes.copy()),
-            born=device.zeros((count,), np.int32),
-            synced=device.zeros((count,), np.int32),
-            checked=device.full((count,), -1, np.int32),
-            nearest=device.zeros((count,), np.int32),
-            distances=device.full((count,), -math.inf, np.float64),
-            kept=device.empty((count,), np.int32),
-            gone=device.empty((count,), np.int32),
-            heights=device.empty((count,), np.float64),
-            order=device.empty((2 * count,), np.int32),
-            counters=device.upload(np.array([0, 0, 0, -1])),
-        )
+        self.ledger = new_ledger(device, sizes)
 
     @abstractmethod
     def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
@@ -91,10 +96,10 @@ class RoundClusters(Clusters):
 class TreeClusters(RoundClusters):
     """Means in a k-d tree, which is built anew as it thins out."""
 
-    def __init__(self, summaries: ClusterMeans, sizes: HostArray, index: KdIndex) -> None:
-        super().__init__(summaries.call, sizes)
-        self.summaries, self.index = summaries, index
-        summaries.origin = None  # The walk's merges are in no log that a worker could replay.
+    def __init__(self, means: ClusterMeans, sizes: HostArray, index: KdIndex) -> None:
+        super().__init__(means.call, sizes)
+        self.means, self.index = means, index
+        means.origin = None  # The walk's merges are in no log that a worker could replay.
         self._unplaced = np.empty((2, 0), np.int32)
 
     def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
@@ -106,43 +111,19 @@ class TreeClusters(RoundClusters):
 
     def _merge_pairs(self, pairs: HostArray, held: DeviceArray) -> None:
         self._unplaced = pairs.reshape(2, -1)
-        self.summaries.merge(*self._unplaced)
+        self.means.merge_any(*self._unplaced)
 
     def _walk(self, greedy: bool) -> None:
         self._update_index()
-        index, summaries = self.index, self.summaries
-        fixed = index.tree, summaries.means, self.ledger, greedy, summaries.halves
+        index, means = self.index, self.means
+        fixed = index.tree, means.means, self.ledger, greedy, means.halves
         kdtree.walk(*fixed, 4096, np.empty(1, np.int32), np.empty(1), index.scratch())
 
     def _update_index(self) -> None:
         alive = self.count - self.merged
         if alive < 0.6 * self.index.count or self._unplaced.shape[1] > alive / 4:
             del self.index
-            self.index = KdIndex(self.summaries, self.alive())
+            self.index = KdIndex(self.means, self.alive())
         else:
-            kdtree.move_merged(self.index.tree, self.summaries.means, *self._unplaced)
+            kdtree.move_merged(self.index.tree, self.means.means, *self._unplaced)
         self._unplaced = self._unplaced[:, :0]
-
-
-class ScannedClusters(Clusters):
-    """Means with no index, for centroid and median in many dimensions: a move reads them all."""
-
-    def __init__(self, summaries: ClusterMeans, sizes: HostArray) -> None:
-        super().__init__(summaries.call, sizes)
-        self.summaries = summaries
-        self._parts = min(self.count, self.device.tuning.scan_parts)
-        self._found = self.device.empty((self._parts,), np.int32)
-        self._distances = self.device.empty((self._parts,), np.float64)
-
-    def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
-        return self._record(tile_index(self.summaries, slots_up_to(self.count)).nearest(slots, 1))
-
-    def _walk(self, greedy: bool) -> None:
-        device, summaries, parts = self.device, self.summaries, self._parts
-        summaries.origin = None  # As in TreeClusters.
-        state, results = (self.ledger, summaries.means), (self._found, self._distances)
-        cost, fewer = summaries.columns * self.count / parts, math.isqrt(parts)
-        for _ in range(min(64, self.count // 4 + 1)):
-            device.for_each(walk.scan_means, parts, *state, *results, cost=cost)
-            device.for_each(walk.reduce_parts, fewer, *results, fewer, parts)
-            device.for_each(walk.advance_means, 1, *state, summaries.halves, *results, fewer)

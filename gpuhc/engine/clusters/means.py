@@ -1,16 +1,16 @@
 """Clusters as a size, a mean and a spread, from which their distances follow."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from gpuhc.devices.kernels import Block
 from gpuhc.distances.dense import DenseRows
 from gpuhc.distances.source import slots_up_to
-from gpuhc.engine.neighbors.kdtree import try_kdtree
-from gpuhc.engine.neighbors.shortlist import ProductIndex
-from gpuhc.engine.neighbors.tiles import Effort, Neighbors
+from gpuhc.engine.neighbors.index import Index, Neighbors, open_index
 from gpuhc.kernels import means
-from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import AS_IS
 
 
@@ -36,7 +36,7 @@ class ClusterMeans(DenseRows):
             traits=device.upload(masses * (kind != means.WITH_SPREAD)),
             kind=kind,
         )
-        self._index: ProductIndex | None = None
+        self._index: Index | None = None
         self.origin = ClusterMeans, (points, sizes, kind, halves)
         # The merges, for workers to repeat.
         self.log = [np.empty((2, 0), np.int32)]
@@ -45,18 +45,33 @@ class ClusterMeans(DenseRows):
     def needs_product(self) -> bool:
         return True
 
-    def pairs(self, first: HostArray, second: HostArray) -> HostArray:
-        return self.device.download(self.distances(*map(self.device.upload, (first, second))))
-
-    def merge(self, kept: HostArray, gone: HostArray) -> None:
-        """The merges may build on each other, in this order."""
-        device = self.device
+    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
+        """Disjoint pairs, of which the first `of_points` are pairs of single points."""
+        device, steps = self.device, (means.move_pair, means.record_pair)
+        if self.call.workers is not None:
+            self.log.append(np.stack([device.download(kept), device.download(gone)]))
+        device.for_each(means.take_row, of_points, self.means, kept, cost=16)
+        arguments = self.means, kept, gone, self.halves, of_points
+        device.for_rows(*steps, len(kept), *arguments, cost=2 * self.pair_cost)
         if self._index is not None:
             self._index.note_merges(kept, gone)
-        if self.call.workers is not None:
-            self.log.append(np.stack([kept, gone]))
-        pairs = device.upload(kept), device.upload(gone)
-        device.for_each(means.merge_in_order, 1, self.means, *pairs, self.halves)
+
+    def merge_any(self, kept: HostArray, gone: HostArray) -> None:
+        """`merge`, for pairs in any order."""
+        rows = self.device.download(self.means.places)[:, 1]
+        has_row = (rows[kept] | rows[gone]) != 0
+        order = np.concatenate([np.flatnonzero(~has_row), np.flatnonzero(has_row)])
+        pairs = self.device.upload(kept[order]), self.device.upload(gone[order])
+        self.merge(*pairs, len(order) - int(np.count_nonzero(has_row)))
+
+    def search(
+        self, queries: DeviceArray, alive: DeviceArray, width: int, ceiling: float, stalled: bool
+    ) -> tuple[Neighbors, bool]:
+        self._index = self._index or open_index(self, alive, width, ceiling)
+        return self._index.nearest(queries, width), True
+
+    def end_searches(self) -> None:
+        self._index = None
 
     def as_points(self) -> tuple[DenseRows, float]:
         """The means as plain rows, and a bound on what that rounding does to a distance."""
@@ -69,27 +84,51 @@ class ClusterMeans(DenseRows):
         points.origin = _means_of, (self,)
         return points, slack
 
-    def search(
-        self, queries: HostArray, alive: HostArray, width: int, stalled: bool
-    ) -> tuple[Neighbors, bool]:
-        if self._index is None:
-            tree = try_kdtree(self, alive, width)
-            if tree is not None:
-                return tree.nearest(queries, width), True
-            self._index = ProductIndex(self, alive)
-        if stalled:
-            return self._index.nearest(queries, width), True
-        return self._index.nearest_bounds(queries, width)
 
-    def matrix_cost(self, alive: int) -> float:
-        return alive * alive * (0.013 * self.columns + 7)
+class DraftedMeans(ClusterMeans):
+    """Means that the host works out, first in spare slots, and then hands to the device."""
 
-    def lists_cost(self, alive: int, effort: Effort) -> float:
-        cost = effort.queries * (alive * (0.012 * self.columns + 0.3) + 10_000)
-        return cost + effort.measures * (1000 + 1.5 * self.columns) + effort.sweeps * 100_000
+    def __init__(self, points: DenseRows, sizes: HostArray, halves: bool, spare_slots: int) -> None:
+        super().__init__(points, sizes, means.GAP_ALONE, halves, spare_slots)
+        self.origin = None
+        self.on_host: Any = means.Means(
+            *map(self.device.download, self.means[:-1]), means.GAP_ALONE
+        )
+        self._free_rows = list(range(self.count // 2, 0, -1))
 
-    def end_searches(self) -> None:
-        self._index = None
+    def publish(self, slots: HostArray) -> None:
+        device, host = self.device, self.on_host
+        if not device.is_host:
+            facts = (
+                slots,
+                host.places[slots],
+                host.sizes[slots],
+                host.offsets[host.places[slots, 1]],
+            )
+            shape = len(slots), self.columns
+            device.for_cells(means.write_mean, shape, self.means, *map(device.upload, facts))
+
+    def adopt(self, drafts: HostArray, slots: HostArray, gone: HostArray) -> None:
+        """Move means from spare slots to their own, once those in `gone` have merged into them."""
+        host = self.on_host
+        freed = host.places[np.concatenate([slots, gone]), 1]
+        self._free_rows += freed[freed > 0].tolist()
+        rows = [self._free_rows.pop() for _ in slots]
+        host.offsets[rows] = host.offsets[host.places[drafts, 1]]
+        host.places[slots, 0], host.places[slots, 1] = host.places[drafts, 0], rows
+        host.sizes[slots] = host.traits[slots] = host.sizes[drafts]
+        self.publish(slots)
+
+    def table(self, rows: HostArray, columns: HostArray) -> HostArray:
+        """All distances from these slots to those, on the host."""
+        out = np.empty((len(rows), len(columns)))
+
+        def store(tile: DeviceArray, *blocks: Block) -> None:
+            place = tuple(slice(block.start, block.start + len(block.slots)) for block in blocks)
+            out[place] = self.device.download(tile)
+
+        self.each_tile(store, rows, columns)
+        return out
 
 
 def _means_of(summaries: ClusterMeans) -> DenseRows:
