@@ -36,6 +36,11 @@ class TileKernels(Protocol):
         out: DeviceArray,
     ) -> None: ...
 
+    def sum_groups(
+        self, formula: Formula, points: DeviceArray, rows: Piece, columns: Piece, out: DeviceArray
+    ) -> bool:
+        """`fold_groups`' sums without writing a tile, if the device has a kernel for that."""
+
     def fold_groups(
         self, tile: DeviceArray, rows: Piece, columns: Piece, largest: bool, out: DeviceArray
     ) -> None:

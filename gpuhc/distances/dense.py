@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from gpuhc.devices.call import Call
-from gpuhc.devices.kernels import Block
+from gpuhc.devices.kernels import Block, Piece
 from gpuhc.distances.multipass import fill_tile
 from gpuhc.distances.source import Source, frozen, slots_up_to
 from gpuhc.distances.twins import find_twins
-from gpuhc.kernels import cells, means, rows
+from gpuhc.kernels import cells, farthest, means, rows
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import Formula
 from gpuhc.kernels.host.merges import finish_all
 from gpuhc.support.errors import Row
 from gpuhc.support.validation import RowError
+
+# A float32 product pays for a maximum from this many columns, and pairs of points for each cell.
+_SHORTLIST_COLUMNS, _SHORTLIST_PAIRS = 96, 12
 
 
 class DenseRows(Source):
@@ -89,6 +92,46 @@ class DenseRows(Source):
                 row, column = np.argwhere(~np.isfinite(self.device.download(out)))[0]
                 self._refuse_pair(rows.slots[row], columns.slots[column])
 
+    def fold_tile(self, rows: Piece, columns: Piece, largest: bool, out: DeviceArray) -> None:
+        if largest:
+            is_folded = self._fold_farthest(rows, columns, out)
+        else:
+            formula = self.formula._replace(ending=self.ending)
+            is_folded = self.device.tiles.sum_groups(formula, self.values, rows, columns, out)
+        if not is_folded:
+            super().fold_tile(rows, columns, largest, out)
+
+    def _fold_farthest(self, rows: Piece, columns: Piece, out: DeviceArray) -> bool:
+        """False where a shortlist would not pay, or a product has broken its bound."""
+        device, shape = self.device, (len(rows.starts) - 1, len(columns.starts) - 1)
+        has_pairs = len(rows.shares) * len(columns.shares) >= _SHORTLIST_PAIRS * math.prod(shape)
+        if not (self.formula.is_squared and self.columns >= _SHORTLIST_COLUMNS and has_pairs):
+            return False
+        blocks = rows.points, columns.points
+        tile = device.scratch("point tile", tuple(len(b.slots) for b in blocks), np.float32)
+        facts = self._multiply(*blocks, self.unit_scale, tile)
+        sides = [
+            farthest.Side(piece.points.held, piece.starts, held.reshape(-1), piece.first_group)
+            for piece, held in zip((rows, columns), facts, strict=True)
+        ]
+        share = device.search.product_error(np.float32, self.columns)
+        bound = farthest.Bound(share, self.columns * 2.0**-120, self.unit_scale**2)
+        breached = device.zeros((1,), np.bool_)
+        arguments = tile, *sides, bound, self.means, self.ending, out, breached
+        device.for_cells(farthest.fold_farthest, shape, *arguments)
+        if is_breached := bool(device.download(breached)[0]):
+            self.call.note_stage("float64 after a breached bound")
+        return not is_breached
+
+    @cached_property
+    def unit_scale(self) -> float:
+        """Times this, no centred row is longer than 1."""
+        device, slots = self.device, self.device.upload(slots_up_to(self.count))
+        norms = device.empty((self.count,), np.float64)
+        arguments = self.means, slots, self.center, norms
+        device.for_each(means.measure_norm, self.count, *arguments, cost=self.columns)
+        return 1.0 / (math.sqrt(device.download(norms).max()) or 1.0)
+
     def pairs(self, first: HostArray, second: HostArray) -> HostArray:
         device, formula = self.device, self.formula
         if formula.is_squared:
@@ -140,13 +183,20 @@ class DenseRows(Source):
         fewer.held_bytes = self.held_bytes + len(kept) * size
         return fewer, twins
 
-    def _fill_by_product(self, rows: Block, columns: Block, out: DeviceArray) -> None:
+    def _multiply(
+        self, rows: Block, columns: Block, scale: float, out: DeviceArray
+    ) -> list[DeviceArray]:
+        """The products of the centred rows, in the precision of `out`. Returns each side's facts."""
         device, packed, facts = self.device, [], []
         for name, block in (("left", rows), ("right", columns)):
-            packed.append(device.scratch(name, (len(block.slots), self.columns), np.float64))
+            packed.append(device.scratch(name, (len(block.slots), self.columns), out.dtype))
             facts.append(device.scratch(f"{name} facts", (2, len(block.slots)), np.float64))
-            self.pack(block.held, 1.0, packed[-1], facts[-1])
+            self.pack(block.held, scale, packed[-1], facts[-1])
         device.product(packed[0], packed[1], out)
+        return facts
+
+    def _fill_by_product(self, rows: Block, columns: Block, out: DeviceArray) -> None:
+        device, facts = self.device, self._multiply(rows, columns, 1.0, out)
         # A gap below this share of the squared norms may be off by more than 1e-10 of itself.
         doubtful = (self.columns + 8) * 2.0**-52 / 1e-10
         finish = cells.make_finish_product(self.means.kind, self.ending)

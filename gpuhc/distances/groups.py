@@ -47,14 +47,9 @@ def fold_pieces(
     source: Source, rows: list[Piece], columns: list[Piece], largest: bool, out: DeviceArray
 ) -> None:
     """Fill out[a, b] with the weighted sum, or the largest, of the distances from group a to b."""
-    device = source.device
-
-    def work(pair: tuple[Piece, Piece]) -> None:
-        tile = source.tile(pair[0].points, pair[1].points, "point tile")
-        device.tiles.fold_groups(tile, *pair, largest, out)
-
-    device.for_cells(set_cell, out.shape, out, -np.inf if largest else 0.0)
-    source.call.each(work, tile_pairs(rows, columns), in_order=True)
+    source.device.for_cells(set_cell, out.shape, out, -np.inf if largest else 0.0)
+    tiles = tile_pairs(rows, columns)
+    source.call.each(lambda pair: source.fold_tile(*pair, largest, out), tiles, in_order=True)
 
 
 def group_blocks(starts: HostArray, side: int) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from gpuhc.devices.call import Call
-from gpuhc.devices.kernels import Block
+from gpuhc.devices.kernels import Block, Piece
 from gpuhc.distances.methods import Method
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import AS_IS, ROOT, Formula, unfinish
@@ -114,6 +114,11 @@ class Source(ABC):
     def fill_matrix(self, slots: HostArray, out: DeviceArray) -> bool:
         """Fill a whole matrix, with inf on its diagonal, if there is a quicker way than tiles."""
         return False
+
+    def fold_tile(self, rows: Piece, columns: Piece, largest: bool, out: DeviceArray) -> None:
+        """Add the weighted distances between two pieces to their groups' cells, or raise those."""
+        tile = self.tile(rows.points, columns.points, "point tile")
+        self.device.tiles.fold_groups(tile, rows, columns, largest, out)
 
     def fold_matrix(
         self,

@@ -225,6 +225,8 @@ def _fastest(job: Job, tuning: Tuning, routes: list[str]) -> tuple[str, str]:
         return MEMBERS, "below a height, neighbour lists need few of the distances"
     if _store(job, tuning, MEMBERS) == costs.BOXES:
         return MEMBERS, "boxes round the members rule out most of their pairs"
+    if job.method.rule == rules.COMPLETE and job.dense and formula.is_squared and count > 8000:
+        return MEMBERS, "neighbour lists make most merges, and products shortlist the maxima"
     cheap_search = job.metric.is_given or (job.dense and formula.fits_boxes)
     if cheap_search and job.columns <= 64 and not tuning.outruns_host:
         return MEMBERS, "neighbour lists make most merges, and leave a much smaller matrix"

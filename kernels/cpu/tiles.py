@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Any
 
 from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.formulas import AS_IS, ROOT, finish
@@ -9,6 +10,19 @@ from gpuhc.kernels.jit import Kernel, lean_jit, shared
 
 # A panel of this many points and variables stays in the first-level cache.
 PANEL_POINTS, PANEL_VARIABLES = 256, 8
+
+
+@shared
+def _four(values: DeviceArray, first: int) -> tuple[Any, ...]:
+    return values[first], values[first + 1], values[first + 2], values[first + 3]
+
+
+@shared
+def _step_lane(
+    step: Kernel, total: float, a: tuple[Any, ...], b: tuple[Any, ...], lane: int
+) -> float:
+    total = step(step(total, a[0], b[0][lane]), a[1], b[1][lane])
+    return step(step(total, a[2], b[2][lane]), a[3], b[3][lane])
 
 
 @shared
@@ -21,11 +35,9 @@ def step_four(
     fresh: bool,
 ) -> None:
     """Fold four variables into the totals. The loop runs across points, so it vectorises."""
-    a0, a1, a2, a3 = point[first], point[first + 1], point[first + 2], point[first + 3]
-    b0, b1, b2, b3 = panel[first], panel[first + 1], panel[first + 2], panel[first + 3]
+    values, lines = _four(point, first), _four(panel, first)
     for lane in range(len(totals)):
-        total = step(step(0.0 if fresh else totals[lane], a0, b0[lane]), a1, b1[lane])
-        totals[lane] = step(step(total, a2, b2[lane]), a3, b3[lane])
+        totals[lane] = _step_lane(step, 0.0 if fresh else totals[lane], values, lines, lane)
 
 
 @shared
@@ -106,6 +118,19 @@ def make_pair_tile(pair: Kernel) -> Kernel:
     return lean_jit(pair_tile, reorder_sums=True)
 
 
+@shared
+def _fold_line(
+    totals: DeviceArray, starts: DeviceArray, shares: DeviceArray, largest: bool, cells: DeviceArray
+) -> None:
+    for other in range(len(starts) - 1):
+        start, stop = starts[other], starts[other + 1]
+        part, weights = totals[start:stop], shares[start:stop]
+        total = cells[other]
+        for column in range(len(part)):
+            total = max(total, part[column]) if largest else total + weights[column] * part[column]
+        cells[other] = total
+
+
 @lean_jit
 def fold_groups(
     tile: DeviceArray,
@@ -132,13 +157,42 @@ def fold_groups(
             else:
                 for column in range(len(totals)):
                     totals[column] += share * values[column]
-        cells = out[top + group, left:]
-        for other in range(len(column_starts) - 1):
-            start, stop = column_starts[other], column_starts[other + 1]
-            part, shares = totals[start:stop], column_shares[start:stop]
-            total = cells[other]
-            for column in range(len(part)):
-                total = (
-                    max(total, part[column]) if largest else total + shares[column] * part[column]
+        _fold_line(totals, column_starts, column_shares, largest, out[top + group, left:])
+
+
+@cache
+def make_sum_groups(step: Kernel, ending: int, is_wide: bool) -> Kernel:
+    """`fold_groups`' sums straight from the points, for up to 4 variables, or 8 if `is_wide`."""
+
+    def sum_groups(
+        points: DeviceArray,
+        rows: tuple[DeviceArray, DeviceArray, DeviceArray],
+        columns: tuple[DeviceArray, DeviceArray, DeviceArray],
+        panel: DeviceArray,
+        out: DeviceArray,
+        top: int,
+        left: int,
+    ) -> None:
+        """Each side is slots, starts and shares. `panel` has PANEL_VARIABLES + 2 rows."""
+        (slots, starts, shares), variables = rows, points.shape[1]
+        point, totals = panel[PANEL_VARIABLES], panel[PANEL_VARIABLES + 1, : len(columns[0])]
+        for lane in range(len(totals)):
+            for variable in range(PANEL_VARIABLES):
+                panel[variable, lane] = (
+                    points[columns[0][lane], variable] if variable < variables else 0.0
                 )
-            cells[other] = total
+        for group in range(len(starts) - 1):
+            for lane in range(len(totals)):
+                totals[lane] = 0.0
+            for row in range(starts[group], starts[group + 1]):
+                for variable in range(PANEL_VARIABLES):
+                    point[variable] = points[slots[row], variable] if variable < variables else 0.0
+                low, high, share = _four(point, 0), _four(point, 4), shares[row]
+                lows, highs = _four(panel, 0), _four(panel, 4)
+                for lane in range(len(totals)):
+                    total = _step_lane(step, 0.0, low, lows, lane)
+                    total = _step_lane(step, total, high, highs, lane) if is_wide else total
+                    totals[lane] += share * finish(ending, total)
+            _fold_line(totals, columns[1], columns[2], False, out[top + group, left:])
+
+    return lean_jit(sum_groups, reorder_sums=True)

@@ -29,6 +29,20 @@ class CpuTiles:
             panel = self.device.scratch("panel", shape, np.float64)
             tiles.make_step_tile(formula.step)(points, rows, columns, formula.ending, panel, out)
 
+    def sum_groups(
+        self, formula: Formula, points: DeviceArray, rows: Piece, columns: Piece, out: DeviceArray
+    ) -> bool:
+        variables = points.shape[1]
+        if formula.step is None or formula.partial or variables > tiles.PANEL_VARIABLES:
+            return False
+        # An odd number of cache lines, so that the variables fall in different cache sets.
+        shape = tiles.PANEL_VARIABLES + 2, len(columns.shares) // 16 * 16 + 24
+        panel = self.device.scratch("panel", shape, np.float64)
+        sides = [(side.points.held, side.starts, side.shares) for side in (rows, columns)]
+        kernel = tiles.make_sum_groups(formula.step, formula.ending, variables > 4)
+        kernel(points, *sides, panel, out, rows.first_group, columns.first_group)
+        return True
+
     def fold_groups(
         self, tile: DeviceArray, rows: Piece, columns: Piece, largest: bool, out: DeviceArray
     ) -> None:

@@ -36,6 +36,11 @@ class CudaTiles:
             kernel, grid, (threads, threads), points, rows, columns, formula.ending, out
         )
 
+    def sum_groups(
+        self, formula: Formula, points: DeviceArray, rows: Piece, columns: Piece, out: DeviceArray
+    ) -> bool:
+        return False
+
     def fold_groups(
         self, tile: DeviceArray, rows: Piece, columns: Piece, largest: bool, out: DeviceArray
     ) -> None:
