@@ -186,7 +186,7 @@ class DenseRows(Source):
     def _multiply(
         self, rows: Block, columns: Block, scale: float, out: DeviceArray
     ) -> list[DeviceArray]:
-        """The products of the centred rows, in the precision of `out`. Returns each side's facts."""
+        """Products of the centred rows, in the precision of `out`. Returns each side's facts."""
         device, packed, facts = self.device, [], []
         for name, block in (("left", rows), ("right", columns)):
             packed.append(device.scratch(name, (len(block.slots), self.columns), out.dtype))

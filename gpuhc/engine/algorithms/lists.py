@@ -25,6 +25,8 @@ _PATIENCE = 0.15
 class _Effort(NamedTuple):
     rounds: int
     measures: int
+    # Those that still have a move.
+    window: DeviceArray
 
 
 def merge_on_lists(
@@ -36,28 +38,34 @@ def merge_on_lists(
     lists = NeighborLists(call.device, sizes, rule, plan.width, ceiling)
     alive = queries = window = call.device.upload(slots_up_to(count))
     stalled, is_exact, width, loss = False, True, plan.width, 0.0
+    asked, searched_at = count, 0
     while True:
-        before, standing = lists.merged, len(alive)
+        standing = len(alive)
         done = 0.6 + 0.4 * (1 - (standing / count) ** 2)
-        call.progress.window(*((done, 0.0) if before else (0.0, 0.6)))
+        call.progress.window(*((done, 0.0) if lists.merged else (0.0, 0.6)))
         if len(queries):
             neighbors, is_exact = clusters.search(queries, alive, width, ceiling, stalled)
             lists.store(neighbors, is_exact)
             del neighbors
-        effort = _settle(lists, clusters, window)
+        effort = _settle(lists, clusters, window, standing // 4)
         # Rounding can make certain heads point in a circle. The closest pair of all breaks it.
         if not (effort.rounds or len(queries)):
-            effort = _settle(lists, clusters, lists.pair_lowest(alive))
-        alive, merged = lists.open_among(alive), lists.merged - before
+            effort = _settle(lists, clusters, lists.pair_lowest(alive), standing)
+        alive = lists.open_among(alive)
         matrix = costs.matrix(len(alive))
-        cost = costs.lists(len(alive), count, len(queries) + _LEAST_WINDOW, *effort)
+        cost = costs.lists(len(alive), count, len(queries) + _LEAST_WINDOW, *effort[:2])
         loss = max(loss + cost + matrix - costs.matrix(standing), 0.0)
         is_better = len(alive) <= plan.small_matrix or loss > _PATIENCE * matrix
         if len(alive) <= 1 or (is_better and len(alive) <= plan.largest_matrix):
             return lists.merges(), call.device.download(alive)
-        stalled = not is_exact and merged <= _STALLED_YIELD * len(queries)
+        if len(effort.window):
+            queries, window = alive[:0], effort.window
+            continue
+        merged, searched_at = lists.merged - searched_at, lists.merged
+        stalled = not is_exact and merged <= _STALLED_YIELD * asked
         window = lists.lowest(alive, max(_WINDOW * merged, _LEAST_WINDOW))
         queries = lists.unsearched_among(window)
+        asked = len(queries)
         # A few queries cost about the same at any width, and long lists spare later searches.
         if len(queries) > _WINDOW * _LEAST_WINDOW:
             width = max(width // 2, plan.width)
@@ -67,13 +75,16 @@ def merge_on_lists(
             lists.widen(alive, width)
 
 
-def _settle(lists: NeighborLists, clusters: ListedClusters, window: DeviceArray) -> _Effort:
-    """Merge and measure until only a search can help."""
+def _settle(
+    lists: NeighborLists, clusters: ListedClusters, window: DeviceArray, most: int
+) -> _Effort:
+    """Merge and measure until only a search can help, or more than `most` have merged."""
     rounds = measures = idle = 0
-    while True:
+    stop = lists.merged + most
+    while lists.merged <= stop:
         window, (of_points, merging, measuring, _) = lists.moves(window)
         if not measuring:
-            return _Effort(rounds, measures)
+            return _Effort(rounds, measures, window[:0])
         if measuring > merging:
             lists.measure(clusters, window[merging:measuring])
         if merging:
@@ -84,3 +95,4 @@ def _settle(lists: NeighborLists, clusters: ListedClusters, window: DeviceArray)
         idle = max(idle + measuring - merging + len(window) // 32 - _WINDOW * merging, 0)
         if idle > 2 * len(window) > 4 * _LEAST_WINDOW:
             window, idle = lists.lowest(window, max(len(window) // 4, _LEAST_WINDOW)), 0
+    return _Effort(rounds, measures, window)

@@ -98,11 +98,13 @@ class Members(BoundedClusters):
         return np.add.reduceat(distances * shares, starts)
 
     def _by_members(self, first: HostArray, second: HostArray, products: HostArray) -> HostArray:
-        batch = max(self.call.side**2 // 4, 1)
+        batch = max(self.call.side**2 // (16 if self.device.is_host else 4), 1)
         large = products > min(_LISTED_VALUES // (self.columns + 8), batch)
         values, listed = np.empty(len(first)), np.flatnonzero(~large)
         starts = np.concatenate([[0], products[listed].cumsum()])
-        for start, stop in group_blocks(starts, batch):
+
+        def by_pairs(run: tuple[int, int]) -> None:
+            start, stop = run
             chosen, count = listed[start:stop], starts[stop] - starts[start]
             pairs, shares = np.empty((2, count), np.int32), np.empty(count)
             members.list_pairs(self.roster, first[chosen], second[chosen], pairs, shares)
@@ -113,7 +115,8 @@ class Members(BoundedClusters):
             rows, columns = (self.blocks(side[index : index + 1])[0] for side in (first, second))
             values[index] = self.device.download(self.tile(rows, columns))[0, 0]
 
-        self.call.each(by_tiles, np.flatnonzero(large).tolist())
+        self.device.each(by_pairs, group_blocks(starts, batch))
+        self.device.each(by_tiles, np.flatnonzero(large).tolist())
         return values
 
     def search_members(
