@@ -14,6 +14,8 @@ _LONGEST_NAME = 48
 # Short names may be identifiers. Their words make titles only if they mark this share of the rows.
 _LEAST_COVERAGE = 0.5
 _JUDGED_CLUSTERS = 50
+# Among so many clusters, one this small is a set of near-duplicates, best shown by a member.
+_MANY, _TINY = 1_000, 4
 
 
 def make_titles(leaves: Leaves, scores: CutScores, places: HostArray) -> list[str]:
@@ -22,7 +24,7 @@ def make_titles(leaves: Leaves, scores: CutScores, places: HostArray) -> list[st
     if partition.k == 1 and not partition.left_out and len(partition.codes) > 1:
         return [f"all {leaves.noun}s"] * len(places)
     if _words_suit(leaves, scores):
-        several = np.flatnonzero(partition.counts[places] > 1)
+        several = np.flatnonzero(partition.counts[places] > (_TINY if partition.k > _MANY else 1))
         titles[several] = [
             *map(", ".join, leaves.vocabulary.marking(partition, places[several])[0])
         ]

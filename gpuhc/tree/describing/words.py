@@ -5,8 +5,9 @@ No list of common words is needed, so any language will do if it puts spaces bet
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ _MOST_WORDS, _CANDIDATES = 3, 6
 # A word must be so many times as common in the cluster as outside it.
 _LEAST_LIFT = 2.0
 # After the first word, the share of its score that another needs.
-_LEAST_SCORE = 0.25
+_LEAST_SCORE = 0.15
 # Names with so many words on average are text, not identifiers.
 _WORDS_OF_TEXT = 3
 # Persian and the Indic scripts put these invisible joiners inside words, and Tibetan its tsheg.
@@ -29,25 +30,17 @@ class Vocabulary:
     """Which words each leaf's name holds."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        from scipy import sparse
-
-        found = _words_by_name(names)
-        lengths = np.fromiter(map(len, found), np.int64, len(found))
-        spellings, spelled = pd.factorize(np.array(list(chain.from_iterable(found)), object))
+        # Each distinct stretch between spaces is searched for words only once.
+        has_token, tokens = _incidence([name.split() for name in names])
+        has_spelling, spellings = _incidence(_words_in(tokens))
         # A word is shown in its most frequent spelling. Numbers and lone letters are no words.
-        frequent = np.argsort(-np.bincount(spellings), kind="stable")
-        keys = np.array([_key(spelling) for spelling in spelled[frequent]], object)
-        word_of = np.empty(len(spelled), np.int64)
-        word_of[frequent] = ranked = pd.factorize(keys)[0]
-        codes, firsts = np.unique(ranked, return_index=True)
-        self._words = spelled[frequent[firsts[codes >= 0]]]
-        words, leaves = word_of[spellings], np.repeat(np.arange(len(found)), lengths)
-        cells = leaves[words >= 0], words[words >= 0]
-        self._holds = sparse.csr_array(
-            (np.ones(len(cells[0])), cells), (len(found), len(self._words))
-        )
+        frequent = np.argsort(-(has_token.sum(axis=0) @ has_spelling), kind="stable")
+        is_word, _ = _incidence([_keys(spelling) for spelling in spellings[frequent]])
+        rows, words = is_word.nonzero()
+        self._words = spellings[frequent[rows[np.unique(words, return_index=True)[1]]]]
+        self._holds = has_token @ (has_spelling @ is_word[frequent.argsort()])
         self._holds.data[:] = 1
-        self.is_text = bool(self._holds.nnz >= _WORDS_OF_TEXT * len(found))
+        self.is_text = bool(self._holds.nnz >= _WORDS_OF_TEXT * len(names))
 
     def marking(self, partition: Partition, places: HostArray) -> tuple[list[list[str]], HostArray]:
         """For the clusters at `places`: their words, and the share of each that has the first."""
@@ -65,7 +58,8 @@ class Vocabulary:
         share, elsewhere = inside / masses, (outside + 0.5) / (weights.sum() / unit - masses + 1)
         lift = share / elsewhere if partition.counts.max() < len(weights) else np.zeros(len(share))
         marked = np.flatnonzero((lift >= _LEAST_LIFT) & (inside > 1))
-        scores = _score(share[marked], elsewhere[marked], inside[marked])
+        # Squaring the lift's logarithm keeps words such as "of" down, with no list of them.
+        scores = share[marked] * np.log(lift[marked]) ** 2
 
         order = np.lexsort((words[marked], -scores, owners[marked]))
         marked, scores = marked[order], scores[order]
@@ -82,23 +76,27 @@ class Vocabulary:
         return chosen, coverage
 
 
-def _score(share: HostArray, elsewhere: HostArray, count: HostArray) -> HostArray:
-    """High for a word that many members have, and few others."""
-    return share * np.log(share / elsewhere) ** 2
+def _incidence(lists: list[list[str]]) -> tuple[Any, HostArray]:
+    """A sparse matrix with a row for each list and a column for each distinct text, and those."""
+    from scipy import sparse
+
+    columns, texts = pd.factorize(np.array(list(chain.from_iterable(lists)), object))
+    starts = np.cumsum([0, *map(len, lists)])
+    return sparse.csr_array((np.ones(len(columns)), columns, starts), (len(lists), len(texts))), texts
 
 
-def _words_by_name(names: Sequence[str]) -> list[list[str]]:
+def _words_in(texts: Iterable[str]) -> list[list[str]]:
     """`\\w` would end a word at each combining mark, such as the vowel signs of Devanagari."""
-    names = [unicodedata.normalize("NFC", name) for name in names]
-    used = set("".join(names))
+    texts = [unicodedata.normalize("NFC", text) for text in texts]
+    used = set("".join(texts))
     inside = [sign for sign in used if unicodedata.category(sign)[0] in "LMN" or sign in _JOINERS]
     letter = f"[a-z{re.escape(''.join(inside))}]"
-    return list(map(re.compile(rf"{letter}+(?:(?<!\d)['\u2019-](?!\d){letter}+)*").findall, names))
+    return list(map(re.compile(rf"{letter}+(?:(?<!\d)['\u2019-](?!\d){letter}+)*").findall, texts))
 
 
-def _key(spelling: str) -> str | None:
+def _keys(spelling: str) -> list[str]:
     is_lone_letter = len(spelling) == 1 and spelling.lower() != spelling.upper()
-    return spelling.casefold() if any(map(str.isalpha, spelling)) and not is_lone_letter else None
+    return [spelling.casefold()] if any(map(str.isalpha, spelling)) and not is_lone_letter else []
 
 
 def _are_forms(word: str, other: str) -> bool:

@@ -27,8 +27,8 @@ from gpuhc.tree.partition import LeafGroups
 Step = TypeVar("Step")
 # Cells of a working array, and the bytes that its copies take together for each.
 _MOST_CELLS, _BYTES_A_CELL = 1 << 22, 48
-# Up to so many leaves, a group is quicker pair by pair than in a tile of its own.
-_LISTED_GROUP = 32
+# Up to so many leaves, a group is quicker pair by pair than in a tile, and so are so many rows.
+_LISTED_GROUP, _LISTED_ROWS = 32, 4
 
 
 def _typed(groups: LeafGroups) -> LeafGroups:
@@ -169,19 +169,34 @@ class Pairs:
                 np.add.at(totals, first, gaps * shares[second])
                 np.add.at(totals, second, gaps * shares[first])
 
-        def work(task: tuple[int, Block, list[Block]]) -> None:
-            start, rows, sides = task
-            out = totals[start + rows.start :][: len(rows.slots)]
-            for columns in sides:
-                weights = shares[start + columns.start :][: len(columns.slots)]
-                tile = self.device.download(self.tile(rows, columns))
-                out += np.einsum("ij,j->i", tile, weights * self.scale)
+        def work(task: tuple[int, int]) -> None:
+            place, start = task
+            run = slice(start, min(start + self.source.side, starts[place + 1]))
+            totals[run] = self.sums_to(leaves[run], groups.only(np.array([place])))
 
-        tasks = []
-        for start, stop in np.column_stack([starts[:-1], starts[1:]])[counts > _LISTED_GROUP]:
-            sides = self.source.blocks(leaves[start:stop].astype(np.int32), side=self.source.side)
-            tasks += [(start, rows, sides) for rows in sides]
+        tasks = [
+            (place, start)
+            for place in np.flatnonzero(counts > _LISTED_GROUP).tolist()
+            for start in range(starts[place], starts[place + 1], self.source.side)
+        ]
         self.call.each(work, tasks)
+        return totals
+
+    def sums_to(self, leaves: HostArray, group: LeafGroups) -> HostArray:
+        """The leaves' weighted sums of distances to one group, on the calling thread."""
+        if len(leaves) <= _LISTED_ROWS and self.metric.zero_on_twins:
+            listed = np.repeat(leaves, len(group.leaves)), np.tile(group.leaves, len(leaves))
+            return np.einsum("ij,j->i", self.between(*listed).reshape(len(leaves), -1), group.shares)
+        totals, weights = np.zeros(len(leaves)), group.shares * self.scale
+        sides = (side.astype(np.int32) for side in (leaves, group.leaves))
+        blocks = [self.source.blocks(side, side=self.source.side) for side in sides]
+
+        def work(pair: tuple[Block, Block]) -> None:
+            rows, columns = (slice(side.start, side.start + len(side.slots)) for side in pair)
+            tile = self.device.download(self.tile(*pair))
+            totals[rows] += np.einsum("ij,j->i", tile, weights[columns])
+
+        self.device.each(work, tile_pairs(*blocks), in_order=True)
         return totals
 
     @in_shares(_to_groups, join=lambda first, other: np.where(np.isinf(first), other, first))
