@@ -91,13 +91,6 @@ def test_the_input_is_not_changed_and_later_changes_do_not_reach_the_tree():
     np.testing.assert_array_equal(tree.table.values, X)
 
 
-def test_a_mapped_float32_file_is_not_copied(tmp_path):
-    np.save(tmp_path / "x.npy", X.astype(np.float32))
-    table = gpuhc.cluster(tmp_path / "x.npy", metric="cosine").table
-    assert isinstance(table.points, np.memmap)
-    assert np.shares_memory(table.values.to_numpy(), table.points)
-
-
 def test_sparse_rows_stay_sparse():
     rows = sparse.random_array((40, 30), density=0.3, format="csr", rng=0)
     for metric in ("euclidean", "cosine"):
@@ -269,7 +262,6 @@ def changed(row, column, value):
         (X, {"missing": "mean"}, "'drop', 'pairwise', 'error'"),
         (X, {"metric": "gower", "standardize": True}, "Standardizing"),
         (X, {"metric": "precomputed"}, "square"),
-        ({"lon": [2, 9], "lat": [48, 45]}, {"metric": "haversine"}, "latitude first"),
         (X, {"sheet": "a"}, "sheet="),
         (X, {"sample_weight": [1, 2]}, "each of the 50"),
         (X, {"sample_weight": np.arange(50)}, "weight of row 0"),

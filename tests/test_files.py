@@ -12,10 +12,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpuhc.distances.metrics import find_metric
+from gpuhc.tables.options import TableOptions
+from gpuhc.tables.prepare.roles import find_roles
 from gpuhc.tables.prepare.selection import select
+from gpuhc.tables.prepare.sources import as_source
 from gpuhc.tables.read import limits
 from gpuhc.tables.read.cells import TEXT, is_missing, read_number, read_numbers
-from gpuhc.tables.read.files import read_table
 
 DATA = Path(__file__).parent / "data"
 CLEAN = (DATA / "f1.csv").read_text()
@@ -25,14 +28,9 @@ SEMICOLONS = CLEAN.replace(",", ";")
 
 
 def choose(path, *, columns=None, label=None, takes_categories=False, **reading):
-    return select(
-        read_table(path, **reading),
-        columns=columns,
-        label=label,
-        categories=[],
-        weights=None,
-        takes_categories=takes_categories,
-    )
+    table = as_source(path, **reading)
+    roles = find_roles(TableOptions(columns=columns, label=label), list(table.columns))
+    return select(table, roles, find_metric("gower" if takes_categories else "euclidean"))
 
 
 @pytest.fixture
@@ -189,7 +187,7 @@ def test_names_stay_as_typed(read, header):
 
 def test_text_and_codes_are_named_as_unused(read):
     table = read("x,kind,zip,note\n1,a,01234,\n2,a,01234,\n4,b,94110,\n")
-    assert table.unused == {"kind": "text", "zip": "text", "note": "empty"}
+    assert table.unused == {"kind": "text", "zip": "an identifier", "note": "empty"}
 
 
 @pytest.mark.parametrize(
@@ -255,7 +253,7 @@ def test_dates_are_not_categories(read, day):
 def test_text_that_is_partly_numbers_is_pointed_out(read):
     table = read("x,lead\n1,<5\n5,<5\n2,7.5\n")
     assert table.unused == {"lead": "text"}
-    assert "'lead' has numbers, but also cells such as '<5'" in table.notes[0]
+    assert "'lead' has numbers, but also other text, as in row 2" in table.notes[0]
 
 
 def test_a_table_of_categories_with_and_without_a_header(read):
@@ -326,12 +324,12 @@ def test_parquet(read):
 
 def test_npy_is_mapped_and_never_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", F1.to_numpy(np.float32))
-    mapped = read_table(tmp_path / "a.npy")
+    mapped = as_source(tmp_path / "a.npy")
     assert isinstance(mapped, np.memmap)
     assert (mapped.dtype, mapped.mode) == (np.float32, "r")
     np.save(tmp_path / "b.npy", np.array([{}], object))
     with pytest.raises(ValueError, match="array of numbers"):
-        read_table(tmp_path / "b.npy")
+        as_source(tmp_path / "b.npy")
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npy"])
@@ -342,7 +340,7 @@ def test_damaged_binary_files_get_a_message(tmp_path, suffix):
     for content in (b"", whole[: len(whole) // 2], CLEAN.encode()):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="The file"):
-            read_table(path)
+            as_source(path)
 
     rng, refusals = random.Random(0), []
     for _ in range(100):
@@ -350,7 +348,7 @@ def test_damaged_binary_files_get_a_message(tmp_path, suffix):
         content[rng.randrange(len(whole))] = rng.randrange(256)
         path.write_bytes(content)
         try:
-            read_table(path)
+            as_source(path)
         except ValueError as error:
             refusals.append(str(error)[:9])
     assert refusals

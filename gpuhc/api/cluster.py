@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,22 @@ from gpuhc.api.tree import Tree
 from gpuhc.distances.methods import Method, find_method
 from gpuhc.distances.metrics import Metric, find_metric
 from gpuhc.engine.build import build_linkage
+from gpuhc.engine.constraints import Constraints
+from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.errors import InputError
 from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import Settings
-from gpuhc.support.validation import RowError
 from gpuhc.tables.options import ColumnKeys, TableOptions, key_list
-from gpuhc.tables.prepare.points import prepare
+from gpuhc.tables.prepare.pairs import read_connectivity
+from gpuhc.tables.prepare.points import Preparation, prepare
 from gpuhc.tables.prepare.sources import as_source
 from gpuhc.tables.read.cells import quoted
 from gpuhc.tree.ordering import check_size
+
+_ROOTS = {
+    "gower": "the root of the Gower distance",
+    "abs_correlation": "the unit rows, each pair with the nearer of its two signs",
+}
 
 
 class MissingRowsWarning(UserWarning):
@@ -72,12 +81,12 @@ def cluster(
     standardize
         True scales each column to mean 0 and sample standard deviation 1, and "robust" to median
         0 and interquartile range 1. The default is True for Euclidean, Manhattan and their
-        family, except on embeddings.
+        family, except on rows of unit length.
     target
         "rows", or "columns" to cluster the variables.
     columns, categories, log
         The variables to use, those that hold categories, and those to take as log(1 + x).
-        Each is a name or a position from 0, or a list of them.
+        Each is a name or a position from 0, or a list of them. log=True takes all numbers.
     label
         The column that names the rows, a list of names, or a text file with a name on each line.
     annotate
@@ -114,11 +123,13 @@ def cluster(
         sample_weight=sample_weight,
         similarity=similarity,
     )
+    constraints = Constraints(max_height=max_height, unlisted=unlisted)
     if metric is None:
-        metric = "euclidean" if target == "rows" else "pearson"
+        by_target = "euclidean" if target == "rows" else "pearson"
+        metric = by_target if similarity is None else "precomputed"
     distance = find_metric(metric, p)
     rule = _choose_method(method, distance, target)
-    _check_combination(distance, target, standardize, columns)
+    _check_combination(distance, options, constraints)
     settings = Settings(backend, threads, memory_limit, progress)
 
     source = as_source(
@@ -131,49 +142,68 @@ def cluster(
         sheet=sheet,
     )
     prepared = prepare(source, distance, options)
-    table = prepared.table
-    if missing == "pairwise" and prepared.missing_cells:
+    del source  # a file's text can be larger than all that the tree needs
+    table, facts = prepared.table, prepared.facts
+    if missing == "pairwise" and facts["missing_cells"]:
         distance = find_metric(metric, p, pairwise=True)
-    leaves = int(table.kept.sum())
+    if connectivity is not None:
+        graph = read_connectivity(connectivity, table.names, table.kept)
+        constraints = replace(constraints, connectivity=graph)
     if optimal_ordering:
-        check_size(leaves)
-    if prepared.dropped_rows:
+        check_size(int(table.kept.sum()))
+    if facts["dropped_rows"]:
         warnings.warn(
-            f"Left out {len(prepared.dropped_rows):,} of the rows for missing values in "
-            f"{quoted(prepared.missing_cells)}. They are listed in tree.info['dropped_rows'].",
+            f"Left out {len(facts['dropped_rows']):,} of the rows for missing values in "
+            f"{quoted(facts['missing_cells'])}. They are listed in tree.info['dropped_rows'].",
             MissingRowsWarning,
             stacklevel=2,
         )
 
-    if leaves == 1:
-        linkage = np.empty((0, 4))
-        how = {"backend": "cpu", "route": "none", "reason": "one row has no merges", "seconds": 0.0}
-    else:
-        try:
-            linkage, how = build_linkage(
-                table.points, rule, distance.for_method(rule), prepared.weights, settings
-            )
-        except ValueError as error:
-            if distance.function is not None and not isinstance(error, RowError):
-                raise  # the user's own
-            raise ValueError(prepared.in_users_terms(str(error))) from None
+    linkage, how = _build(prepared, rule, distance, settings, constraints)
     info = {
         "method": rule.name,
         "metric": distance.name,
         "target": target,
-        "standardized": table.standardized,
         "missing": missing,
-        "columns": prepared.columns,
-        "label": table.label if target == "rows" else None,
-        "unused_columns": table.unused_columns,
-        "constant_columns": table.constant_columns,
-        "missing_cells": prepared.missing_cells,
-        "dropped_rows": prepared.dropped_rows,
-        "notes": prepared.notes,
+        **facts,
+        **_asked_for(options, constraints),
         **how,
+        "notes": facts["notes"] + how.get("notes", []),
     }
+    if distance.for_method(rule).is_root:
+        info["built_on"] = _ROOTS.get(distance.name, "the unit rows")
+        info["notes"].append(f"The {rule.name} linkage is of {info['built_on']}.")
     tree = Tree(linkage, table, info, distance, rule, settings, prepared.weights)
     return tree.reorder() if optimal_ordering else tree
+
+
+def _build(
+    prepared: Preparation,
+    method: Method,
+    metric: Metric,
+    settings: Settings,
+    constraints: Constraints,
+) -> tuple[HostArray, dict[str, Any]]:
+    table, weights = prepared.table, prepared.weights
+    if table.kept.sum() == 1:
+        how = {"backend": "cpu", "route": "none", "reason": "one row has no merges", "seconds": 0.0}
+        return np.empty((0, 4)), how
+    try:
+        return build_linkage(
+            table.points, method, metric.for_method(method), weights, settings, constraints
+        )
+    except InputError as error:
+        raise prepared.in_users_terms(error) from None
+
+
+def _asked_for(options: TableOptions, constraints: Constraints) -> dict[str, Any]:
+    numbers = {
+        "similarity": options.similarity,
+        "unlisted": constraints.unlisted,
+        "max_height": constraints.max_height,
+    }
+    asked: dict[str, Any] = {name: float(n) for name, n in numbers.items() if n is not None}
+    return asked | ({} if constraints.connectivity is None else {"connectivity": True})
 
 
 def _choose_method(name: str | None, metric: Metric, target: str) -> Method:
@@ -190,14 +220,32 @@ def _choose_method(name: str | None, metric: Metric, target: str) -> Method:
     return method
 
 
-def _check_combination(metric: Metric, target: str, standardize: object, columns: object) -> None:
-    if metric.name == "precomputed" and (target == "columns" or columns is not None):
-        raise ValueError(
-            "A matrix of distances has no variables to choose or to cluster. "
-            'Leave out columns= and target="columns".'
+def _check_combination(metric: Metric, options: TableOptions, constraints: Constraints) -> None:
+    def refuse(problem: str, **values: object) -> None:
+        for name, value in values.items():
+            if value is not None:
+                raise ValueError(f"{keyword(name)} {problem}.")
+
+    if metric.is_given:
+        refuse(
+            "is for variables, and given distances have none. Leave it out",
+            target=None if options.target == "rows" else options.target,
+            categories=options.categories if options.annotate is None else None,
+            log=options.log,
+            missing=options.missing if options.missing == "median" else None,
         )
-    if standardize and (metric.takes_categories or metric.name in ("precomputed", "haversine")):
+    else:
+        given = f"is for given distances. Use {keyword('metric', 'precomputed')} with it"
+        refuse(given, similarity=options.similarity, unlisted=constraints.unlisted)
+    if options.standardize and (metric.takes_categories or metric.is_given or metric.on_globe):
         raise ValueError(
             f"Standardizing would destroy the meaning of {metric.name} distances. "
-            "Leave out standardize=True."
+            f"Leave out {keyword('standardize', options.standardize)}."
+        )
+    if metric.on_globe:
+        refuse("would move places on the globe. Leave it out", log=options.log)
+    if metric.name == "haversine" and np.pi < constraints.ceiling < np.inf:
+        raise ValueError(
+            f"Haversine distances are in radians, so none is above π, let alone "
+            f"{constraints.ceiling:g}. For kilometres, use {keyword('metric', 'km')}."
         )

@@ -1,4 +1,4 @@
-"""Scans and scaling of dense, sparse and GPU matrices, a block of rows at a time.
+"""Scans and changes of dense, sparse and GPU matrices, a block of rows at a time.
 
 NumPy hands its functions on to CuPy for a CuPy array, so only per-row and per-column results
 reach the host.
@@ -13,12 +13,14 @@ import numpy as np
 import numpy.typing as npt
 from scipy import sparse
 
-from gpuhc.support.validation import as_counts, is_on_gpu, is_sparse
+from gpuhc.support.keywords import keyword
+from gpuhc.support.validation import is_on_gpu, is_sparse
 from gpuhc.tables.read import limits
 
 Floats = npt.NDArray[np.float64]
 
 _BLOCK_CELLS = 1 << 20
+_CACHED_CELLS = 1 << 16
 
 
 def to_matrix(data: Any) -> Any:
@@ -51,12 +53,13 @@ def to_host(array: Any) -> Any:
     return array.get() if hasattr(array, "__cuda_array_interface__") else array
 
 
-def _beside(vector: Any, matrix: Any) -> Any:
+def beside(vector: Any, matrix: Any) -> Any:
     return vector if isinstance(matrix, np.ndarray) else np.asarray(vector, like=matrix)
 
 
-def _blocks(matrix: Any) -> Iterator[tuple[slice, Any]]:
-    step = max(1, _BLOCK_CELLS // max(1, matrix.shape[1]))
+def blocks(matrix: Any) -> Iterator[tuple[slice, Any]]:
+    cells = _CACHED_CELLS if isinstance(matrix, np.ndarray) else _BLOCK_CELLS
+    step = max(1, cells // max(1, matrix.shape[1]))
     for start in range(0, matrix.shape[0], step):
         rows = slice(start, start + step)
         yield rows, matrix[rows]
@@ -71,7 +74,7 @@ def flagged_rows(matrix: Any, test: Any) -> npt.NDArray[np.bool_]:
         cells = np.flatnonzero(test(matrix.data))
         flagged[np.searchsorted(matrix.indptr, cells, side="right") - 1] = True
         return flagged
-    for rows, block in _blocks(matrix):
+    for rows, block in blocks(matrix):
         flagged[rows] = to_host(test(block).any(axis=1))
     return flagged
 
@@ -79,7 +82,7 @@ def flagged_rows(matrix: Any, test: Any) -> npt.NDArray[np.bool_]:
 def missing_per_column(matrix: Any) -> npt.NDArray[np.int64]:
     if is_sparse(matrix):
         return np.bincount(matrix.indices[np.isnan(matrix.data)], minlength=matrix.shape[1])
-    return np.sum([to_host(np.isnan(block).sum(axis=0)) for _, block in _blocks(matrix)], axis=0)
+    return np.sum([to_host(np.isnan(block).sum(axis=0)) for _, block in blocks(matrix)], axis=0)
 
 
 def one_row(matrix: Any, row: int) -> Floats:
@@ -94,20 +97,7 @@ def take_rows(matrix: Any, kept: npt.NDArray[np.bool_]) -> Any:
     if isinstance(matrix, np.ndarray):
         limits.check_memory(matrix.nbytes, "A copy of the complete rows", "Save a file of those.")
         return np.asarray(matrix)[rows]  # a copy must not pass for a mapped file
-    return matrix[rows if is_sparse(matrix) else _beside(rows, matrix)]
-
-
-def column_ranges(matrix: Any) -> tuple[Floats, Floats]:
-    """Each column's least and greatest value, leaving out the missing ones."""
-    if is_sparse(matrix):
-        least, greatest = matrix.nanmin(axis=0), matrix.nanmax(axis=0)
-        return least.toarray().ravel().astype(float), greatest.toarray().ravel().astype(float)
-    low, high = np.full(matrix.shape[1], np.inf), np.full(matrix.shape[1], -np.inf)
-    for _, block in _blocks(matrix):
-        missing = np.isnan(block)
-        low = np.minimum(low, to_host(np.where(missing, np.inf, block).min(axis=0)))
-        high = np.maximum(high, to_host(np.where(missing, -np.inf, block).max(axis=0)))
-    return low, high
+    return matrix[rows if is_sparse(matrix) else beside(rows, matrix)]
 
 
 def constant_columns(low: Floats, high: Floats) -> npt.NDArray[np.bool_]:
@@ -115,36 +105,23 @@ def constant_columns(low: Floats, high: Floats) -> npt.NDArray[np.bool_]:
     return high / 2 - low / 2 <= np.spacing(np.maximum(abs(low), abs(high)))
 
 
-def mean_and_deviation(
-    matrix: Any, weights: Floats | None, low: Floats, high: Floats
-) -> tuple[Floats, Floats]:
-    """As R's scale(), with a whole-number weight counting as that many rows."""
-    # Squares of 1e200 or 1e-200 leave float64's range; a power of two rescales without rounding.
-    unit = np.ldexp(0.5, np.frexp(np.maximum(abs(low), abs(high)))[1])
-    weights = np.ones(matrix.shape[0]) if weights is None else as_counts(weights)
+def filled(matrix: Any, fill: Floats) -> Any:
+    """With each column's gaps set to its entry of `fill`."""
+    if not flagged_rows(matrix, np.isnan).any():
+        return matrix
+    matrix = matrix.toarray() if is_sparse(matrix) else matrix
+    return np.where(np.isnan(matrix), beside(fill, matrix), matrix)
 
-    def weighted_sums(center: Floats, power: int) -> Floats:
-        """Of each present cell's difference from the center, raised to `power`."""
-        if is_sparse(matrix):
-            cell_weights = np.repeat(weights, np.diff(matrix.indptr))
-            columns = matrix.indices
-            terms = (matrix.data / unit[columns] - center[columns]) ** power
-            stored = np.bincount(columns, cell_weights * terms, matrix.shape[1])
-            zeros = weights.sum() - np.bincount(columns, cell_weights, matrix.shape[1])
-            return stored + zeros * (-center) ** power
-        sums = np.zeros(matrix.shape[1])
-        for rows, block in _blocks(matrix):
-            terms = block / _beside(unit, matrix) - _beside(center, matrix)
-            terms = np.where(np.isnan(block), 0.0, terms**power)
-            # Not a BLAS product, whose rounding depends on the number of threads.
-            sums += to_host((terms * _beside(weights[rows, None], matrix)).sum(axis=0))
-        return sums
 
-    middle = low / unit / 2 + high / unit / 2
-    total = weighted_sums(middle, 0)
-    mean = middle + weighted_sums(middle, 1) / total
-    variance = weighted_sums(mean, 2) / np.where(total > 1, total - 1, total)
-    return mean * unit, np.sqrt(variance) * unit
+def logged(matrix: Any, columns: npt.NDArray[np.bool_]) -> Any:
+    """With the flagged columns as log(1 + x), in float64."""
+    result = matrix.astype(np.float64)
+    if is_sparse(matrix):
+        np.log1p(result.data, out=result.data, where=columns[result.indices])
+    else:
+        for column in np.flatnonzero(columns).tolist() if not columns.all() else [slice(None)]:
+            np.log1p(result[:, column], out=result[:, column])
+    return result
 
 
 def rescale(matrix: Any, center: Floats, scale: Floats) -> Any:
@@ -156,9 +133,11 @@ def rescale(matrix: Any, center: Floats, scale: Floats) -> Any:
         return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
     if is_sparse(matrix) or isinstance(matrix, np.ndarray):
         size = 8 * matrix.shape[0] * matrix.shape[1]
-        limits.check_memory(size, "A scaled copy of the table", "Use standardize=False.")
+        limits.check_memory(
+            size, "A scaled copy of the table", f"Use {keyword('standardize', False)}."
+        )
         matrix = matrix.toarray() if is_sparse(matrix) else np.asarray(matrix)
     points = np.empty_like(matrix, dtype=np.float64, order="C")
-    np.subtract(matrix, _beside(center, matrix), out=points)
-    points /= _beside(scale, matrix)
+    np.subtract(matrix, beside(center, matrix), out=points)
+    points /= beside(scale, matrix)
     return points

@@ -53,23 +53,26 @@ class PreparedTable:
 
     def kept_columns(self) -> dict[str, str]:
         """Name -> header of the naming, clustered, weighing and annotating columns."""
-        if self.headers:
-            return self.headers
-        names = [self.label] * (self.label is not None and self.names is not None)
-        if self.encoding is not None and not self.embedded and self.values is not None:
-            names += self.encoding.variables
-        return {str(name): str(name) for name in names}
+        before = [] if self.label is None or self.label in self.headers else [self.label]
+        if not self.headers and self.encoding and not self.embedded and self.values is not None:
+            before += self.encoding.variables
+        after = [] if self.annotations is None else list(self.annotations.columns)
+        own = {name: name for name in before} | self.headers
+        return own | {name: name for name in after if name not in own}
 
     def cells(self, items: npt.ArrayLike, columns: Iterable[str] | None = None) -> pd.DataFrame:
         """Some items' cells in `kept_columns()` or in some of those, as text. Missing is ''."""
-        items, values = np.asarray(items, np.int64), self.values
-        texts = {}
+        items, values = np.asarray(items, np.int64), None if self.embedded else self.values
+        leaves, texts = np.cumsum(self.kept)[items] - 1, {}
         for name in self.kept_columns() if columns is None else columns:
             if self.as_typed is not None and name in self.as_typed:
                 texts[name] = series_text(self.as_typed[name].iloc[items]).tolist()
             elif name == self.label and self.names is not None:
                 texts[name] = [self.names[item] for item in items.tolist()]
             elif values is not None:
-                cells = series_text(values[name].iloc[np.cumsum(self.kept)[items] - 1])
-                texts[name] = np.where(self.kept[items], cells, "").tolist()
+                cells = zip(series_text(values[name].iloc[leaves]), self.kept[items], strict=True)
+                whole = ".0" * (values[name].dtype.kind == "f")
+                texts[name] = [
+                    cell.removesuffix(whole) if is_kept else "" for cell, is_kept in cells
+                ]
         return pd.DataFrame(texts, dtype=object)

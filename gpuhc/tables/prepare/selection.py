@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from gpuhc.tables.prepare.columns import DATE, Column, read_categories, read_column
-from gpuhc.tables.prepare.encoding import CATEGORY, NUMBER, RANK
-from gpuhc.tables.read.cells import MISSING_CATEGORY, quoted, read_numbers
-from gpuhc.tables.read.table import Table, find_columns, series_text
-
-TEXT_REASON = "text"
-# Headers of columns that name things. Whole numbers under them are not measurements.
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|name|label|sku|no\.?|nr\.?|#|row|rownames|index|unnamed: 0)"
-    r"|.*[a-z](ID|Id)"
+from gpuhc.distances.metrics import Metric
+from gpuhc.support.keywords import keyword
+from gpuhc.tables.prepare import identifiers
+from gpuhc.tables.prepare.columns import (
+    DATE,
+    WORDS,
+    Column,
+    finish_column,
+    inspect_column,
+    read_categories,
 )
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T][\d:.+ APMZ-]+)?")
-_FEW_ROWS = 10
+from gpuhc.tables.prepare.encoding import CATEGORY, NUMBER, RANK, spread_out
+from gpuhc.tables.prepare.roles import Roles
+from gpuhc.tables.prepare.vectors import holds_vectors, read_vectors
+from gpuhc.tables.read.cells import TEXT, cell_text, quoted, read_numbers
+from gpuhc.tables.read.headings import words_of
+from gpuhc.tables.read.table import Table, series_text
+
+TEXT_REASON, NOT_CHOSEN = "text", "not chosen"
+_EARLIER_CLUSTER = re.compile(r"cluster(_\d+)?(_previous)*")
+_EARLIER_DETAIL = re.compile(r"(title|distance|representative)(_\d+)?(_previous)*")
+_LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
 _MOST_NOTES = 50
 
 
@@ -35,79 +43,98 @@ class Selection:
     place: Callable[[int], str]
     kinds: list[str] = field(default_factory=list)  # empty if all are numbers
     categories: dict[str, list[str]] = field(default_factory=dict)
+    # The length of each column of vectors, which gives that many variables.
+    vectors: dict[str, int] = field(default_factory=dict)
     names: list[str] | None = None
     label: str | None = None
     unused: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def describe_row(self, row: int) -> str:
+        place = self.place(row)
+        if self.label is None or self.names is None:
+            return place
+        name = quoted([self.names[row]])
+        return place if place.endswith(name) else f"{place} ({name})"
+
+    def describe_cell(self, row: int, variable: int) -> str:
+        return f"{self.describe_row(row)}, column {quoted([self.variables[variable]])}"
+
 
 def stack(columns: dict[str, Column], table: Table) -> Selection:
-    matrix = np.empty((table.length, len(columns)), order="F")
-    for position, column in enumerate(columns.values()):
-        matrix[:, position] = column.values
-    kinds = [NUMBER if column.kind == DATE else column.kind for column in columns.values()]
+    """A column of vectors has a matrix for its values."""
+    vectors = {name: c.values.shape[1] for name, c in columns.items() if c.values.ndim == 2}
+    variables = spread_out(columns, vectors)
+    if len(columns) == 1 and vectors:
+        matrix = next(iter(columns.values())).values
+    else:
+        types = {column.values.dtype for column in columns.values()}
+        dtype = types.pop() if len(types) == 1 else np.dtype(np.float64)
+        matrix, start = np.empty((table.length, len(variables)), dtype, order="F"), 0
+        for name, column in columns.items():
+            stop = start + vectors.get(name, 1)
+            matrix[:, start:stop], start = column.values.reshape(table.length, -1), stop
+    kinds = [
+        NUMBER if column.kind == DATE else column.kind
+        for name, column in columns.items()
+        for _ in range(vectors.get(name, 1))
+    ]
     return Selection(
         matrix,
-        list(columns),
+        variables,
         table.place,
         kinds if set(kinds) != {NUMBER} else [],
         {name: c.categories for name, c in columns.items() if c.kind in (CATEGORY, RANK)},
+        vectors,
     )
 
 
-def select(
-    table: Table,
-    *,
-    columns: Sequence[object] | None,
-    label: object | None,
-    categories: Sequence[object],
-    weights: str | None,
-    takes_categories: bool,
-) -> Selection:
-    names = list(table.columns)
-    chosen = None if columns is None else find_columns(columns, names)
-    declared = set(find_columns(categories, names))
-    reserved = {*(chosen or ()), *declared, weights}
-    if label is None:
-        free = [name for name in names if name not in reserved]
-        label = find_label(table, free, takes_categories=takes_categories and chosen is None)
-    else:
-        label = find_columns([label], names)[0]
-    headers = dict(zip(names, table.headers or names, strict=True))
+def select(table: Table, roles: Roles, metric: Metric, *, of_rows: bool = True) -> Selection:
+    takes_categories = metric.takes_categories and of_rows
+    expects_bits = metric.takes_categories and metric.name != "gower"
+
+    def is_vectors(name: str) -> bool:
+        return name not in roles.categories and holds_vectors(
+            table, name, expects_bits=expects_bits
+        )
+
+    free = [name for name in table.columns if name not in roles.reserved]
+    chosen = roles.columns
+    if chosen is None:
+        chosen = _obvious_columns(free, metric, is_vectors)
+    if chosen is not None:
+        chosen = [*chosen, *(n for n in roles.categories if n not in (*chosen, *roles.annotated))]
+        free = [name for name in free if name not in chosen]
+    label = roles.label
+    if label is None and roles.names is None:
+        has_vectors = any(map(is_vectors, chosen or ()))
+        label = (has_vectors and identifiers.find_text(table, free)) or identifiers.find_label(
+            table, free, takes_categories=takes_categories and chosen is None
+        )
 
     variables: dict[str, Column] = {}
     unused: dict[str, str] = {}
-    for name in names if chosen is None else chosen:
-        if chosen is None and name in (label, weights):
-            continue
-        if chosen is None and name not in declared:
-            reason = _reason_to_leave_out(table, name, headers[name], takes_categories)
-            if reason:
-                unused[name] = reason
-                continue
-        is_category = name in declared or (chosen is None and _is_padded_codes(table, name))
-        column = read_categories(table, name) if is_category else read_column(table, name)
-        if np.isnan(column.values).all():
-            unused[name] = "empty"
-        elif column.kind in (CATEGORY, RANK) and not takes_categories:
-            unused[name] = TEXT_REASON
-        elif column.kind == DATE and chosen is None:
-            unused[name] = "dates"
+    left_aside = {label, roles.weight, *roles.annotated}
+    for name in [n for n in table.columns if n not in left_aside] if chosen is None else chosen:
+        found: Column | str
+        if name in roles.categories:
+            found = read_categories(table, name) if of_rows else TEXT_REASON
+        elif chosen is not None and is_vectors(name):
+            found = Column(NUMBER, read_vectors(table, name))
         else:
-            variables[name] = column
-    _check_variables(table, variables, unused, chosen)
+            found = _variable(table, name, takes_categories, is_chosen=chosen is not None)
+        if isinstance(found, str) or np.isnan(found.values).all():
+            unused[name] = found if isinstance(found, str) else "empty"
+        else:
+            variables[name] = found
+    _check_variables(table, variables, unused, is_chosen=chosen is not None)
     if chosen is not None:
-        used = {*chosen, label, weights}
-        unused = {name: "not chosen" for name in names if name not in used}
+        unused = {name: NOT_CHOSEN for name in free if name != label}
 
-    selection = stack(variables, table)
+    selection = stack(_latitude_first(variables) if metric.on_globe else variables, table)
     selection.unused, selection.label = unused, label
     selection.names = row_names(table, label)
-    selection.notes = [
-        *table.notes,
-        *_notes(variables, suggest_label=chosen is None and not label),
-        *_partly_numbers(table, [name for name in unused if unused[name] == TEXT_REASON]),
-    ]
+    selection.notes = [*table.notes, *_notes(table, variables, unused)]
     if label is None and table.index is not None and table.index.name is not None:
         selection.label = str(table.index.name)
     return selection
@@ -119,146 +146,117 @@ def row_names(table: Table, label: str | None) -> list[str] | None:
     if table.index is not None:
         return series_text(table.index).tolist()
     if table.row_numbers is not None:
-        return [str(number) for number in range(1, table.length + 1)]
+        return list(map(str, range(1, table.length + 1)))
     return None
 
 
-def find_label(table: Table, candidates: list[str], *, takes_categories: bool) -> str | None:
-    """The column that names the rows: an unnamed first one, distinct text, or an identifier."""
-    if not candidates or len(table.columns) == 1:
-        return None
-    first = next(iter(table.columns))
-    if candidates[0] == first and table.headers is not None and table.headers[0] == "":
-        return first
-    if table.index is not None and table.index.dtype.kind not in "iu":
-        return None
-    identifiers = (n for n in candidates if _is_identifier(table, n) and _is_distinct(table, n))
-    if takes_categories:
-        # In a handful of rows, a category can be distinct by chance.
-        from_file = table.row_numbers is not None
-        candidates = (
-            [first] if first in candidates and (from_file or table.length >= _FEW_ROWS) else []
+def _obvious_columns(
+    free: list[str], metric: Metric, is_vectors: Callable[[str], bool]
+) -> list[str] | None:
+    """The one column of vectors, or the coordinates for a distance on the globe."""
+    if metric.on_globe:
+        pair = [[n for n in free if axis & {*words_of(n)}] for axis in (_LATITUDE, _LONGITUDE)]
+        if len(pair[0]) == len(pair[1]) == 1 and pair[0] != pair[1]:
+            return pair[0] + pair[1]
+    found = [] if metric.name == "gower" else list(filter(is_vectors, free))
+    if len(found) > 1:
+        raise ValueError(
+            f"The columns {quoted(found)} each hold vectors. Choose one, as in "
+            f"{keyword('columns', found[0])}."
         )
-    for name in candidates:
-        is_names = _is_text(table, name) or _is_padded_codes(table, name)
-        if is_names and _is_distinct(table, name):
-            return next(identifiers, name) if name != first else name
-    return next(identifiers, None)
+    return found or None
 
 
-def _is_text(table: Table, name: str) -> bool:
-    column = table.columns[name]
-    if isinstance(column, pd.Series):
-        if column.dtype.kind != "O" or not isinstance(column.iloc[0], str):
-            return False
-        return not read_numbers(series_text(column.iloc[:200]), table.decimal).mostly_numbers
-    return not read_numbers(column[:200], table.decimal).mostly_numbers
+def _latitude_first(variables: dict[str, Column]) -> dict[str, Column]:
+    first, *_ = names = list(variables)
+    is_turned = _LONGITUDE & {*words_of(first)} or _LATITUDE & {*words_of(names[-1])}
+    return dict(reversed(variables.items())) if is_turned else variables
 
 
-def _is_distinct(table: Table, name: str) -> bool:
-    """Nearly so: two customers can share a name."""
-    return len(set(table.text(name).tolist())) >= 0.9 * table.length
-
-
-def _is_identifier(table: Table, name: str) -> bool:
-    if len(name) > 100 or not _IDENTIFIER.fullmatch(name):
-        return False
-    numbers = read_numbers(table.text(name), table.decimal or ".")
-    whole = numbers.values == np.floor(numbers.values)
-    return bool(numbers.unreadable.any() or (whole | np.isnan(numbers.values)).all())
-
-
-def _is_padded_codes(table: Table, name: str) -> bool:
-    """Postcodes and article numbers such as 007, whose leading zeros no measurement has."""
-    column = table.columns[name]
-    if isinstance(column, pd.Series) and column.dtype.kind != "O":
-        return False
-    cells = table.text(name)
-    digits = cells[np.strings.isdigit(cells)]
-    lengths = np.strings.str_len(digits)
-    if not (np.strings.startswith(digits, "0") & (lengths > 1)).any():
-        return False
-    if any((np.strings.find(cells, mark) >= 0).any() for mark in ".,"):
-        return False
-    is_first = name == next(iter(table.columns))
-    return bool(lengths.min() == lengths.max() > 2) or (is_first and _is_distinct(table, name))
+def _variable(table: Table, name: str, takes_categories: bool, *, is_chosen: bool) -> Column | str:
+    """The column, or the reason to leave it out."""
+    if table.columns[name].dtype == object and table.is_vectors(name):
+        return "lists"
+    column = inspect_column(table, name)
+    if not is_chosen:
+        if column.kind == NUMBER and identifiers.is_padded_codes(table, name):
+            column = Column(WORDS)
+        if reason := _reason_to_leave_out(table, name, column, takes_categories):
+            return reason
+    if column.kind in (CATEGORY, RANK, WORDS) and not takes_categories:
+        return TEXT_REASON
+    return finish_column(table, name, column)
 
 
 def _reason_to_leave_out(
-    table: Table, name: str, header: str, takes_categories: bool
+    table: Table, name: str, column: Column, takes_categories: bool
 ) -> str | None:
-    if len(table.columns) == 1:
+    if column.kind == DATE:
+        return identifiers.DATES
+    reason = identifiers.judge_column(table, name, column)
+    if reason == identifiers.UNCLEAR:
+        raise ValueError(
+            f"Column {quoted([name])} has whole numbers that could be identifiers or measurements. "
+            f"If they name things, use {keyword('label', name)} or {keyword('annotate', name)}. "
+            f"If they measure something, list the variables with {keyword('columns')}."
+        )
+    could_be_categories = reason == identifiers.IDENTIFIER and column.kind != NUMBER
+    if could_be_categories and takes_categories and not identifiers.is_distinct(table, name):
         return None
-    if _is_identifier(table, name):
-        repeats_as_category = takes_categories and _is_text(table, name)
-        if _is_distinct(table, name) or not repeats_as_category:
-            return "an identifier"
-    if re.fullmatch(r"cluster(_previous)*", name) and np.strings.isdigit(table.text(name)).all():
+    if reason or len(table.columns) == 1:
+        return reason
+    if _is_earlier_result(table, name):
         return "an earlier result"
-    if not header and 2 * (table.text(name) == "").sum() > table.length:
+    is_unnamed = table.headers is not None and not table.header(name)
+    if is_unnamed and 2 * (table.text(name) == "").sum() > table.length:
         return "no header, mostly empty"
-    return "dates" if _is_written_dates(table, name) else None
+    return None
 
 
-def _is_written_dates(table: Table, name: str) -> bool:
-    """As categories, no two days would be alike."""
-    column = table.columns[name]
-    if isinstance(column, pd.Series):
-        return column.dtype == object and pd.api.types.infer_dtype(column) in ("date", "datetime")
-    cells = (cell for cell in column[:200].tolist() if cell not in MISSING_CATEGORY)
-    return bool(_DATE.fullmatch(next(cells, ""))) and all(map(_DATE.fullmatch, cells))
+def _is_earlier_result(table: Table, name: str) -> bool:
+    if _EARLIER_DETAIL.fullmatch(name):
+        names = list(table.columns)
+        place = names.index(name)
+        has_title = any(other.startswith("title") for other in names[max(place - 1, 0) : place + 1])
+        before = names[max(place - 2, 0) : place]
+        return has_title and any(map(_EARLIER_CLUSTER.fullmatch, before))
+    return bool(_EARLIER_CLUSTER.fullmatch(name) and np.strings.isdigit(table.text(name)).all())
 
 
 def _check_variables(
-    table: Table, variables: dict[str, Column], unused: dict[str, str], chosen: list[str] | None
+    table: Table, variables: dict[str, Column], unused: dict[str, str], *, is_chosen: bool
 ) -> None:
-    text = [name for name, reason in unused.items() if reason == TEXT_REASON]
-    way_out = 'metric="gower" clusters text as categories.'
-    if chosen is not None and text:
-        example = quoted(read_categories(table, text[0]).categories, 3)
+    way_out = (
+        f"{keyword('categories')} makes indicators of text, and {keyword('metric', 'gower')} "
+        "takes all of it as categories."
+    )
+    for name, reason in unused.items() if is_chosen else ():
+        if reason == "empty":
+            raise ValueError(f"Column {quoted([name])} has no values. Leave it out.")
+        example = quoted(dict.fromkeys(map(cell_text, table.sample(name))), 3)
         raise ValueError(
-            f"Column {quoted(text[:1])} is not numbers ({example}). Leave it out; or {way_out}"
+            f"Column {quoted([name])} is not numbers ({example}). Leave it out; or {way_out}"
         )
-    if chosen is not None and unused:
-        raise ValueError(f"Column {quoted(unused, 1)} has no values. Leave it out.")
     if variables:
         return
-    if chosen is not None or not table.columns:
+    if is_chosen or not table.columns:
         raise ValueError("There are no columns to cluster. Give at least one.")
-    separator = ' If the columns ran together, name the separator, such as separator=";".'
-    ran_together = table.row_numbers is not None and len(table.columns) == 1
+    if table.row_numbers is not None and len(table.columns) == 1:
+        way_out += (
+            " If the columns ran together, name the separator, such as "
+            f"{keyword('separator', ';')}."
+        )
     raise ValueError(
-        f"There is no column of numbers among {quoted(table.columns)}. Choose columns with "
-        f"columns=; or {way_out}{separator * ran_together}"
+        f"There is no column of numbers to cluster among {quoted(table.columns)}. Choose columns "
+        f"with {keyword('columns')}; or {way_out}"
     )
 
 
-def _partly_numbers(table: Table, text_columns: list[str]) -> list[str]:
-    """Measurements such as <5 beside 7.5 count as text, which their owner would not expect."""
-    notes = []
-    for name in text_columns[:_MOST_NOTES]:
-        cells = table.text(name)[:200]
-        numbers = read_numbers(cells, table.decimal)
-        if numbers.unreadable.any() and np.isfinite(numbers.values).mean() >= 0.2:
-            notes.append(
-                f"Column {quoted([name])} has numbers, but also cells such as "
-                f"{quoted(dict.fromkeys(cells[numbers.unreadable].tolist()), 2)}. "
-                "Correct those to make it a variable."
-            )
-    return notes
-
-
-def _notes(variables: dict[str, Column], *, suggest_label: bool) -> list[str]:
+def _notes(table: Table, variables: dict[str, Column], unused: dict[str, str]) -> list[str]:
+    """Notes are kept with the tree, so they quote no cell of an unused column."""
     notes = []
     if units := [f"{name} in {column.unit}" for name, column in variables.items() if column.unit]:
         notes.append(f"Read numbers without their units: {quoted(units)}.")
-    name, first = next(iter(variables.items()))
-    counts = len(first.values) >= _FEW_ROWS and (np.diff(first.values) == 1).all()
-    if suggest_label and counts and first.kind == NUMBER and len(variables) > 1:
-        notes.append(
-            f"Column {quoted([name])} counts the rows and was used as a variable. "
-            "If it only names them, choose it with label=."
-        )
     for name, column in variables.items():
         spellings: dict[str, str] = {}
         for category in column.categories:
@@ -269,4 +267,14 @@ def _notes(variables: dict[str, Column], *, suggest_label: bool) -> list[str]:
                     "categories. Spell them alike if they are one."
                 )
                 break
+    # Measurements such as <5 beside 7.5 count as text, which their owner would not expect.
+    for name in [name for name in unused if unused[name] == TEXT_REASON][:_MOST_NOTES]:
+        top = np.array([cell_text(cell) for cell in table.columns[name][:200].tolist()], TEXT)
+        numbers = read_numbers(top, table.decimal)
+        if numbers.unreadable.any() and np.isfinite(numbers.values).mean() >= 0.2:
+            notes.append(
+                f"Column {quoted([name])} has numbers, but also other text, as in "
+                f"{table.place(int(numbers.unreadable.argmax()))}. "
+                "Correct those cells to make it a variable."
+            )
     return notes

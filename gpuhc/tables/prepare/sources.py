@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from gpuhc.tables.options import ReadOptions
 from gpuhc.tables.prepare.matrices import to_matrix
-from gpuhc.tables.read.files import read_table, refuse_options
-from gpuhc.tables.read.table import Table, frame_table, is_frame
+from gpuhc.tables.read.files import read_table
+from gpuhc.tables.read.frames import array_table, frame_table, is_frame
+from gpuhc.tables.read.table import Table
 
 
 def as_source(data: Any, **reading: Any) -> Any:
-    """A Table, or a NumPy, CSR or CuPy array of numbers."""
+    """A Table, or a NumPy, CSR or CuPy array of numbers. The keywords are ReadOptions'."""
+    options = ReadOptions(**reading)
     if isinstance(data, str | os.PathLike):
-        data = read_table(data, **reading)
+        data = read_table(data, options)
     else:
-        refuse_options("data that is not a file", **reading)
+        options.allow_only("data that is not a file")
     if isinstance(data, Table):
         return data
     is_list = isinstance(data, list | tuple) and len(data) > 0
@@ -38,5 +41,4 @@ def as_source(data: Any, **reading: Any) -> Any:
         return matrix
     if matrix.dtype.names:
         return frame_table(np.asarray(matrix))
-    columns = matrix.reshape(len(matrix), -1).T
-    return frame_table({f"V{position}": column for position, column in enumerate(columns, 1)})
+    return array_table(matrix)

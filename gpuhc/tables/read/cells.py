@@ -7,13 +7,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-Cells = np.ndarray[Any, Any]  # of dtype TEXT
+# Of dtype TEXT; or objects, where a workbook or a data frame gave each cell a type.
+Cells = np.ndarray[Any, Any]
 TEXT = np.dtypes.StringDType()
 
 # Among categories "none" or "-" can be an answer, so fewer spellings mean "missing" there.
@@ -32,6 +34,8 @@ _PARTS = re.compile(
     r"(?P<digits>[\d.,' ]*\d\.?)(?P<exponent>[eE][+-]?\d+)?"
     rf" ?(?P<unit>(?:[^\W\d_]|[%°]|{_CURRENCY})(?:[^\W\d_]|[/%°]){{0,11}})?"
 )
+_VECTOR = re.compile(r"\[\s*[-+]?\.?\d[\d.eE+-]*[,\s]+[-+]?\.?\d|[01]{16,}$")
+_NUMBER_TYPES = (float, int, Decimal, np.floating, np.integer)
 # A spreadsheet's accounting format: (300) or $ (300) is negative, and $ - is zero.
 _ACCOUNTING = re.compile(rf"({_CURRENCY}?) *\((.+)\)|({_CURRENCY}) *-")
 
@@ -72,6 +76,21 @@ def is_missing(text: str) -> bool:
     return text.lower() in _MISSING_NUMBER
 
 
+def is_vector(text: str) -> bool:
+    """Whether it is written as an embedding, [0.1, -0.2], or as a long fingerprint, 0110..."""
+    return bool(_VECTOR.match(text))
+
+
+def as_text(cells: Cells) -> Cells:
+    return cells if cells.dtype == TEXT else np.array(list(map(cell_text, cells.tolist())), TEXT)
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()  # as a spreadsheet shows it
+    return str(cell.tolist() if isinstance(cell, np.ndarray) else cell).strip()
+
+
 def read_number(text: str) -> Number | None:
     """Read 12.5, 1.234,5, 1 234, $1,200, (300), 300-, 12% or 3.5 kg."""
     if len(text) > _LONGEST_NUMBER:
@@ -103,7 +122,7 @@ def read_number(text: str) -> Number | None:
 
 def decimal_mark(cells: Cells, *, comma_is_likely: bool) -> str | None:
     """The mark that explains most numbers in the cells; None if 1,234 or 1.234 could be either."""
-    cells = cells.ravel()
+    cells = cells.ravel("K")
     with_comma = np.flatnonzero(np.strings.find(cells, ",") >= 0)
     if not with_comma.size and not comma_is_likely:
         return "."
@@ -113,7 +132,7 @@ def decimal_mark(cells: Cells, *, comma_is_likely: bool) -> str | None:
     for positions, mark in ((with_point, "."), (with_comma, ",")):
         # A seeded sample, since a stride could visit a single column.
         sample = np.random.default_rng(0).permutation(positions)[:2000]
-        for number in filter(None, map(read_number, cells[sample].tolist())):
+        for number in filter(None, map(read_number, (cells[place] for place in sample.tolist()))):
             if number.is_ambiguous:
                 ambiguous |= comma_is_likely or mark == ","
             elif number.with_point != number.with_comma:
@@ -125,18 +144,11 @@ def decimal_mark(cells: Cells, *, comma_is_likely: bool) -> str | None:
 
 def read_numbers(cells: Cells, decimal: str | None) -> NumberColumn:
     """Read a column. All of its numbers must carry the same unit, or none."""
-    texts = cells.tolist()
-    with suppress(ValueError):
-        return NumberColumn(_plain_numbers(texts, decimal), np.zeros(len(texts), bool), True, "")
-    values = np.full(len(texts), np.nan)
-    plain = np.array([text[-1:] == "%" or text[-1:].isdigit() for text in texts], bool)
-    try:
-        bare, plain_unit = _without_format(list(compress(texts, plain.tolist())), decimal)
-        values[plain] = _plain_numbers(bare, decimal)
-    except ValueError:
-        plain[:], plain_unit = False, ""
+    values, plain, plain_unit = _read_in_bulk(texts := cells.tolist(), decimal, cells.dtype == TEXT)
+    if plain.all():
+        return NumberColumn(values, ~plain, True, plain_unit)
 
-    others = cells[~plain].tolist()
+    others = list(map(cell_text, compress(texts, (~plain).tolist())))
     counts = Counter(others)
     numbers = {text: read_number(text) for text in counts if not is_missing(text)}
     units = Counter({plain_unit: int(plain.sum())})
@@ -158,6 +170,25 @@ def read_numbers(cells: Cells, decimal: str | None) -> NumberColumn:
     # Codes such as 1a, 2a and 3b resemble numbers with units, so a unit needs a clear majority.
     needed = 0.9 if unit.isalpha() else 0.5
     return NumberColumn(values, unreadable, matching >= needed * present, unit)
+
+
+def _read_in_bulk(
+    cells: list[Any], decimal: str | None, is_text: bool
+) -> tuple[npt.NDArray[np.float64], npt.NDArray[np.bool_], str]:
+    """The values of the cells that need no reading one by one, which those are, and their unit."""
+    values = np.full(len(cells), np.nan)
+    if not is_text:
+        plain = [isinstance(cell, _NUMBER_TYPES) and type(cell) is not bool for cell in cells]
+        values[plain] = list(compress(cells, plain))
+        return values, np.array(plain, bool), ""
+    with suppress(ValueError):
+        return _plain_numbers(cells, decimal), np.ones(len(cells), bool), ""
+    plain = [text[-1:].isdigit() or text[-1:] == "%" for text in cells]
+    with suppress(ValueError):
+        bare, unit = _without_format(list(compress(cells, plain)), decimal)
+        values[plain] = _plain_numbers(bare, decimal)
+        return values, np.array(plain, bool), unit
+    return values, np.zeros(len(cells), bool), ""
 
 
 def _without_format(texts: list[str], decimal: str | None) -> tuple[list[str], str]:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import bz2
+import gzip
+import lzma
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,57 +19,56 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
+from gpuhc.support.keywords import keyword
+from gpuhc.tables.options import ReadOptions
 from gpuhc.tables.read import limits
-from gpuhc.tables.read.grid import read_text, read_worksheet
+from gpuhc.tables.read.frames import frame_table
+from gpuhc.tables.read.grid import decoded, read_text
 from gpuhc.tables.read.layout import find_table
-from gpuhc.tables.read.table import Table, frame_table
+from gpuhc.tables.read.table import Table
+from gpuhc.tables.read.workbook import read_worksheet
 
 STANDARD_INPUT = "-"
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
-_NOT_TABLES = {".npz", ".json", ".jsonl", ".zip", ".gz", ".bz2", ".xz", ".pdf", ".html", ".pkl"}
+_COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_NOT_TABLES = {".npz", ".json", ".jsonl", ".zip", ".tar", ".zst", ".pdf", ".html", ".pkl"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_FOR_CELLS = ("decimal", "header", "skip_rows")
 
 
-def read_table(
-    path: str | os.PathLike[str],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    skip_rows: str | Iterable[int] | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> Table | np.memmap[Any, Any]:
+def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Table | np.memmap[Any, Any]:
     """Read a table, or map a .npy file. The path "-" is standard input."""
-    suffix = Path(path).suffix.lower()
-    if suffix in _NOT_TABLES:
+    name = Path(Path(path).name.lower())
+    is_compressed = name.suffix in _COMPRESSED
+    suffix = Path(name.stem).suffix if is_compressed else name.suffix
+    is_binary = suffix == ".npy" or suffix in _PARQUET
+    if suffix in _NOT_TABLES or (is_binary and is_compressed):
         raise ValueError(
-            f"A {suffix} file cannot be clustered. Unpack it, or export it, to a CSV, TSV, Excel, "
-            "Parquet or .npy file."
+            f"A {suffix}{name.suffix * is_compressed} file cannot be clustered. Unpack it, or "
+            "export it, to a CSV, TSV, Excel, Parquet or .npy file."
         )
-    for_cells = {"decimal": decimal, "header": header, "skip_rows": skip_rows}
-    for_text = {"separator": separator, "encoding": encoding}
-    if suffix == ".npy" or suffix in _PARQUET:
-        refuse_options(f"a {suffix} file", sheet=sheet, **for_cells, **for_text)
+    if is_binary:
+        options.allow_only(f"a {suffix} file")
         return _map_array(path) if suffix == ".npy" else _read_parquet(path)
 
-    if decimal not in (None, ".", ","):
-        raise ValueError(f'The decimal mark is decimal="." or decimal=",", not {decimal!r}.')
-    spans = _row_spans(skip_rows)
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(
+            f"The decimal mark is {keyword('decimal', '.')} or {keyword('decimal', ',')}, "
+            f"not {options.decimal!r}."
+        )
+    spans = _row_spans(options.skip_rows)
     if suffix in _WORKBOOKS:
-        refuse_options("a workbook", **for_text)
-        grid = read_worksheet(_read_bytes(path), sheet, decimal)
+        options.allow_only("a workbook", "sheet", *_FOR_CELLS)
+        grid = read_worksheet(_read_bytes(path), options.sheet, options.decimal)
     else:
-        refuse_options("a text file", sheet=sheet)
-        grid = read_text(_read_bytes(path), _one_character(separator), encoding)
-    return find_table(grid, header=header, skip_rows=spans, decimal=decimal)
+        options.allow_only("a text file", "separator", "encoding", *_FOR_CELLS)
+        grid = read_text(_read_bytes(path), _one_character(options.separator), options.encoding)
+    return find_table(grid, header=options.header, skip_rows=spans, decimal=options.decimal)
 
 
-def refuse_options(source: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise ValueError(f"The option {name}= does not apply to {source}. Leave it out.")
+def read_lines(path: str | os.PathLike[str]) -> list[str]:
+    return [line.strip() for line in decoded(_read_bytes(path))]
 
 
 def _one_character(separator: str | None) -> str | None:
@@ -86,7 +89,8 @@ def _row_spans(skip_rows: str | Iterable[int] | None) -> list[range]:
         ends = re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", part)
         if ends is None or not 1 <= int(ends[1]) <= int(ends[2] or ends[1]):
             raise ValueError(
-                f'Rows are numbered from 1, as in skip_rows="1-3,10"; {part!r} is not a row.'
+                f"Rows are numbered from 1, as in {keyword('skip_rows', '1-3,10')}; "
+                f"{part!r} is not a row."
             )
         spans.append(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
     return spans
@@ -97,7 +101,13 @@ def _read_bytes(path: str | os.PathLike[str]) -> bytes:
         return _read_within_limit(sys.stdin.buffer)
     with open(path, "rb") as file:
         limits.check_bytes(os.fstat(file.fileno()).st_size)
-        return _read_within_limit(file)
+        unpack = _COMPRESSED.get(Path(path).suffix.lower())
+        if unpack is None:
+            return _read_within_limit(file)
+        try:
+            return _read_within_limit(unpack(file))
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise ValueError(f"The file cannot be unpacked ({error}). Get it again.") from None
 
 
 def _read_within_limit(stream: BinaryIO) -> bytes:

@@ -7,20 +7,24 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from gpuhc.tables.read.cells import TEXT, Cells, quoted
+from gpuhc.tables.read.cells import TEXT, Cells, as_text, cell_text, is_missing, quoted
+
+LIST_TYPES = (list, tuple, np.ndarray)
+_SAMPLE_ROWS = 100
 
 
 @dataclass(frozen=True)
 class Table:
     # As typed: may be empty or repeated. None where the file has no header.
     headers: list[str] | None
-    # By a name that is never empty or repeated. Cells of text, or a pandas Series.
+    # By a name that is never empty or repeated. A file's cells, or a pandas Series.
     columns: dict[str, Any]
     length: int
     # A data frame's own row labels, unless they only count from 0.
@@ -32,7 +36,38 @@ class Table:
 
     def text(self, name: str) -> Cells:
         column = self.columns[name]
-        return column if isinstance(column, np.ndarray) else series_text(column)
+        return as_text(column) if isinstance(column, np.ndarray) else series_text(column)
+
+    def typed(self, name: str) -> pd.Series:
+        """With the types that a workbook or a frame gave its cells. An empty cell is missing."""
+        column = self.columns[name]
+        if isinstance(column, pd.Series):
+            return column.reset_index(drop=True)
+        cells = column.astype(object)
+        cells[cells == ""] = None
+        return pd.Series(cells, dtype=object).infer_objects()
+
+    def sample(self, name: str) -> list[Any]:
+        """Some cells from all along a column that are not missing, to tell its kind by."""
+        column = self.columns[name]
+        for step in (max(self.length // _SAMPLE_ROWS, 1), 1):
+            part = column.iloc[::step].dropna() if isinstance(column, pd.Series) else column[::step]
+            cells = [c for c in part.tolist() if not (isinstance(c, str) and is_missing(c))]
+            if cells:
+                break
+        return cells[: 2 * _SAMPLE_ROWS]
+
+    def is_vectors(self, name: str) -> bool:
+        """Whether its cells are lists or arrays."""
+        return any(isinstance(cell, LIST_TYPES) for cell in self.sample(name)[:1])
+
+    def header(self, name: str) -> str:
+        """As typed, or "" where there is none."""
+        return self._headers.get(name, "")
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        return dict(zip(self.columns, self.headers or (), strict=False))
 
     def place(self, row: int) -> str:
         """A row, in the words that let the user find it."""
@@ -48,10 +83,16 @@ def array_place(row: int) -> str:
 
 
 def series_text(series: pd.Series | pd.Index) -> Cells:
-    texts = np.array([str(value).strip() for value in series.tolist()], TEXT)
+    if str(series.dtype).lower() in ("float16", "float32"):
+        # In its own type, a value keeps the few digits that it was typed with.
+        values = list(series.to_numpy(str(series.dtype).lower(), na_value=np.nan))
+    else:
+        values = series.tolist()
+    texts = [cell_text(v) if isinstance(v, np.ndarray) else str(v).strip() for v in values]
     if not isinstance(series, pd.MultiIndex):
-        texts[np.asarray(series.isna())] = ""
-    return texts
+        for row in np.flatnonzero(series.isna()).tolist():
+            texts[row] = ""
+    return np.array(texts, TEXT)
 
 
 def column_names(headers: Iterable[str]) -> list[str]:
@@ -90,41 +131,3 @@ def find_columns(wanted: Iterable[object], names: list[str]) -> list[str]:
                 f"There is no column {quoted([key])}.{hint} The columns are {quoted(names, 20)}."
             )
     return list(dict.fromkeys(found))
-
-
-def is_frame(data: object) -> bool:
-    library = type(data).__module__.partition(".")[0]
-    return isinstance(data, pd.DataFrame | pd.Series | dict) or library in ("polars", "pyarrow")
-
-
-def to_pandas(data: Any) -> pd.DataFrame:
-    library = type(data).__module__.partition(".")[0]
-    if library == "pyarrow":
-        return pd.DataFrame(data.to_pandas())
-    if library != "polars":
-        return pd.DataFrame(data)
-    # Polars' own to_pandas would need PyArrow.
-    frame = data.to_frame() if hasattr(data, "to_frame") else data.lazy().collect()
-    columns = {}
-    for series in frame:
-        kind = type(series.dtype).__name__
-        if kind == "Enum":
-            levels = series.dtype.categories.to_list()
-            columns[series.name] = pd.Categorical(series.to_list(), levels, ordered=True)
-        elif kind == "Categorical":
-            columns[series.name] = pd.Categorical(series.to_list())
-        elif kind == "Boolean":
-            columns[series.name] = pd.array(series.to_list(), "boolean")
-        elif series.dtype.is_nested():
-            columns[series.name] = pd.Series(series.to_list())
-        else:
-            columns[series.name] = series.to_numpy()
-    return pd.DataFrame(columns)
-
-
-def frame_table(data: Any) -> Table:
-    frame = to_pandas(data)
-    headers = [str(header) for header in frame.columns]
-    columns = dict(zip(column_names(headers), (series for _, series in frame.items()), strict=True))
-    numbered = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
-    return Table(headers, columns, len(frame), index=None if numbered else frame.index)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from gpuhc.support.keywords import keyword
 from gpuhc.tables.read.cells import Cells, read_numbers, row_list
 
 _TOTAL = re.compile(
@@ -29,7 +30,7 @@ def ends_in_totals(
     called_total = np.zeros(len(body), bool)
     for column in first_columns:
         names = body[:, column].tolist()
-        if totals := set(filter(_TOTAL.fullmatch, set(names))):
+        if totals := set(filter(_is_called_total, names)):
             called_total |= [name in totals for name in names]
     filled = body[-1, : len(numeric)] != ""
     columns = np.flatnonzero(numeric & filled).tolist()
@@ -48,9 +49,13 @@ def ends_in_totals(
     if (others := row_numbers[called_total]).size:
         notes.append(
             f"Clustered {row_list(others)} as data, although it looks like a total. "
-            f'Leave rows out with skip_rows="{others[0]}".'
+            f"Leave rows out with {keyword('skip_rows', str(others[0]))}."
         )
     return is_total
+
+
+def _is_called_total(cell: object) -> bool:
+    return isinstance(cell, str) and not cell[-1:].isdigit() and bool(_TOTAL.fullmatch(cell))
 
 
 def _ends_in(values: npt.NDArray[np.float64], summaries: tuple[Callable[..., Any], ...]) -> bool:

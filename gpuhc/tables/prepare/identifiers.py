@@ -1,0 +1,164 @@
+"""Columns that name the rows or date them, and so must not be clustered as measurements."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from gpuhc.tables.prepare.columns import WORDS, Column, inspect_column
+from gpuhc.tables.prepare.encoding import NUMBER, Floats
+from gpuhc.tables.read import headings
+from gpuhc.tables.read.cells import TEXT, as_text, cell_text, is_vector, read_numbers
+from gpuhc.tables.read.table import Table
+
+IDENTIFIER, DATES, UNCLEAR = "an identifier", "dates", "unclear"
+_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T][\d:.+ APMZ-]+)?")
+_TIME_WORDS = {"date", "datetime", "time", "timestamp", "month", "period", "created", "updated"}
+_FEW_ROWS = 10  # among fewer, values are distinct or in order by chance
+_MANY_COLUMNS = 100  # among more, such as genes or words, a header looks like anything by chance
+
+
+def judge_column(table: Table, name: str, column: Column) -> str | None:
+    """IDENTIFIER, DATES or UNCLEAR; None for a column that may be a variable."""
+    if len(table.columns) == 1:
+        return None
+    header = table.header(name)
+    meaning = headings.SURELY if _is_unnamed_first(table, name) else headings.names_things(header)
+    if column.kind == WORDS and all(_DATE.fullmatch(cell_text(c)) for c in table.sample(name)):
+        return DATES if table.sample(name) else None
+    if column.kind != NUMBER:
+        return IDENTIFIER if meaning == headings.SURELY else None
+    if (np.floor(top := column.values[:_FEW_ROWS]) < top).any():
+        return None
+    values = column.values[np.isfinite(column.values)].astype(np.float64)
+    if not values.size or column.unit or (values != np.floor(values)).any():
+        return None
+    if meaning == headings.SURELY:
+        return None if headings.is_a_thing(header) and values.max() <= 1 else IDENTIFIER
+    if _are_dates(values, headings.words_of(header)):
+        return DATES
+    verdict = _judge_whole_numbers(values, header, meaning, name == next(iter(table.columns)))
+    return None if verdict == UNCLEAR and len(table.columns) > _MANY_COLUMNS else verdict
+
+
+def _judge_whole_numbers(
+    values: Floats, header: str, meaning: str | None, is_first: bool
+) -> str | None:
+    least, greatest = values.min(), values.max()
+    if least < 0 or not (meaning or is_first or least >= 1e15):
+        return None
+    if least >= 1e15:
+        return IDENTIFIER  # more digits than any measurement has
+    is_distinct = len(np.unique(values)) == len(values)
+    digits = len(str(int(least))) * (len(str(int(least))) == len(str(int(greatest))))
+    if meaning:
+        if digits >= 5 or (is_first and is_distinct):
+            return IDENTIFIER
+        return None if greatest < 100 and not is_distinct else UNCLEAR
+    steps = np.diff(values)
+    is_coordinate = len(header) == 1 and header.islower()
+    if len(values) >= _FEW_ROWS and (steps == 1).all() and not is_coordinate:
+        return IDENTIFIER if least <= 1 or least >= 1000 else None
+    # An amount this large is rounded, and seldom is a table sorted by one with no names beside it.
+    is_exact = is_distinct and (values % 10 > 0).mean() > 1 / 2
+    is_sorted = len(values) >= 2 * _FEW_ROWS and least >= 1000 and (steps > 0).all()
+    return UNCLEAR if is_exact and (digits >= 10 or is_sorted) else None
+
+
+def _are_dates(values: Floats, words: list[str]) -> bool:
+    """20240131 under any header; 202401 or the seconds since 1970 under one about time."""
+
+    def are_months(months: Floats) -> bool:
+        in_range = months.min() >= 190001 and months.max() <= 210012
+        return bool(in_range and ((months - 1) % 100 < 12).all())
+
+    if are_months(values // 100) and ((values - 1) % 100 < 31).all():
+        return True
+    is_about_time = bool(_TIME_WORDS.intersection(words))
+    return words[-1:] == ["date"] or (is_about_time and (are_months(values) or values.min() > 6e8))
+
+
+def is_padded_codes(table: Table, name: str) -> bool:
+    """Postcodes and article numbers such as 007, whose leading zeros no measurement has."""
+    if table.columns[name].dtype.kind not in "OT":
+        return False
+    if any(mark in cell_text(cell) for cell in table.sample(name) for mark in ".,"):
+        return False
+    cells = table.text(name)
+    if not (np.strings.startswith(cells, "0") & (cells != "0")).any():
+        return False
+    texts = set(cells.tolist())
+    digits = set(filter(str.isdigit, texts))
+    if not any(text[0] == "0" for text in digits - {"0"}) or re.search("[.,]", "".join(texts)):
+        return False
+    lengths = set(map(len, digits))
+    is_first = name == next(iter(table.columns))
+    return (len(lengths) == 1 and min(lengths) > 2) or (is_first and is_distinct(table, name))
+
+
+def is_text(table: Table, name: str) -> bool:
+    column = table.columns[name]
+    if column.dtype.kind not in "OT" or not (sample := table.sample(name)):
+        return False
+    if not isinstance(column, np.ndarray) and not isinstance(sample[0], str):
+        return False
+    cells = as_text(np.array(sample, object)) if column.dtype != TEXT else np.array(sample, TEXT)
+    return not is_vector(cells[0]) and not read_numbers(cells, table.decimal).mostly_numbers
+
+
+def is_distinct(table: Table, name: str) -> bool:
+    """Nearly so: two customers can share a name."""
+    return len(set(table.columns[name].tolist())) >= 0.9 * table.length
+
+
+def find_label(table: Table, candidates: list[str], *, takes_categories: bool) -> str | None:
+    """The column that names the rows: an unnamed first one, distinct text, or an identifier."""
+    if not candidates or len(table.columns) == 1:
+        return None
+    first = next(iter(table.columns))
+    if _is_unnamed_first(table, candidates[0]):
+        return first
+    if table.index is not None and table.index.dtype.kind not in "iu":
+        return None
+    identifiers = (
+        name
+        for name in candidates
+        if (name == first or headings.names_things(table.header(name)))
+        and judge_column(table, name, inspect_column(table, name)) == IDENTIFIER
+        and is_distinct(table, name)
+    )
+    if takes_categories:
+        # In a handful of rows, a category can be distinct by chance.
+        is_sure = table.row_numbers is not None or table.length >= _FEW_ROWS
+        candidates = [first] if first in candidates and is_sure else []
+    for name in candidates:
+        if (is_text(table, name) or is_padded_codes(table, name)) and is_distinct(table, name):
+            if name == first:
+                return name
+            # A counter says less about a row than text does.
+            return next((other for other in identifiers if not _counts(table, other)), name)
+    return next(identifiers, None)
+
+
+def find_text(table: Table, candidates: list[str]) -> str | None:
+    """The column with the most words, which is what an embedding beside it stands for."""
+
+    def spaces(name: str) -> int:
+        return sum(cell_text(cell).count(" ") for cell in table.sample(name))
+
+    def varies(name: str) -> bool:
+        return 2 * len(set(sample := table.sample(name))) > len(sample)
+
+    texts = [name for name in candidates if is_text(table, name) and varies(name)]
+    return max((name for name in texts if spaces(name)), key=spaces, default=None)
+
+
+def _counts(table: Table, name: str) -> bool:
+    return headings.names_things(table.header(name)) is None
+
+
+def _is_unnamed_first(table: Table, name: str) -> bool:
+    return (
+        table.headers is not None and not table.header(name) and name == next(iter(table.columns))
+    )
