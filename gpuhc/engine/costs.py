@@ -42,4 +42,4 @@ def costs_of(store: str, count: int, columns: int, stops_early: bool) -> Costs:
     if store == MEMBERS_ALONE:  # A second search would cost as much as that pass.
         return Costs(7, math.inf, 0, 0, 0, whole_pass)
     candidate = 0.004 * columns * (columns > 64)
-    return Costs(7, 2000 + 200 * min(columns, 64), candidate, 1000, 10 + columns, whole_pass)
+    return Costs(7, 2000 + 200 * min(columns, 64), candidate, 1500, 80 + columns, whole_pass)
