@@ -45,16 +45,30 @@ class Moments:
 
     def sums(self, leaves: HostArray) -> HostArray:
         """(groups, leaves): the weighted sums of the squared gaps."""
-        from scipy.spatial.distance import cdist
-
         out = np.empty((len(self.means), len(leaves)))
 
         def work(part: slice) -> None:
-            out[:, part] = cdist(self.means, self._pairs.coordinates(leaves[part]), "sqeuclidean")
+            out[:, part] = self.sums_to(leaves[part], slice(None))
 
         self._pairs.call.each(work, self._parts(len(leaves)))
-        out *= self.masses[:, None]
-        out += self.scatters[:, None]
+        return out
+
+    def sums_to(self, leaves: HostArray, groups: HostArray | slice) -> HostArray:
+        """`sums` for some of the groups, on the calling thread."""
+        from scipy.spatial.distance import cdist
+
+        squares = cdist(self.means[groups], self._pairs.coordinates(leaves), "sqeuclidean")
+        return squares * self.masses[groups, None] + self.scatters[groups, None]
+
+    def nearest(self, leaves: HostArray, own: HostArray, count: int) -> HostArray:
+        """(leaves, count): the groups with the least mean squared gap, other than a leaf's `own`."""
+        center = np.median(self.means[:: len(self.means) // 64 + 1], axis=0)
+        means, out = self.means - center, np.empty((len(leaves), count), np.int64)
+        halves = (np.einsum("ij,ij->i", means, means) + self.scatters / self.masses) / 2
+        for part in self._pairs.parts(len(leaves), max(means.shape)):
+            gaps = halves - (self._pairs.coordinates(leaves[part]) - center) @ means.T
+            gaps[np.arange(len(gaps)), own[part]] = np.inf
+            out[part] = np.argpartition(gaps, count - 1, axis=1)[:, :count]
         return out
 
     def merge(self, left: int, right: int) -> float:

@@ -53,6 +53,9 @@ class Pairs:
         self.source, self.metric, self.device = opened.source, opened.metric, opened.source.device
         self.call = opened.source.call
         self.spare_bytes = opened.memory - opened.taken
+        # After a product, a CPU device keeps BLAS to one thread. Scores multiply on the host too.
+        if self.device.is_host:
+            self.device.product(*(self.device.zeros((1, 1), np.float64) for _ in range(3)))
         slots = slots_up_to(self.source.count)
         reach = float(self.source.pairs(np.zeros_like(slots), slots).max())
         size = math.ldexp(0.5, max(math.frexp(reach)[1], -1000))

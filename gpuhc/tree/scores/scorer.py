@@ -117,12 +117,9 @@ class Scorer:
         """The widths, and the sum of squares within the clusters with its unit."""
         use_sample = bool(self._sample_size(SCORES, exact))
         with self.open("Scoring") as pairs:
-            found, totals = widths_of_many(pairs, partition, self.masses, use_sample)
-        within = (
-            found.weights * totals[self._power - 1] / partition.masses[found.labels - 1]
-        ).sum()
+            found, within = widths_of_many(pairs, partition, self.masses, use_sample, self._power)
         with np.errstate(over="ignore"):
-            return found, float(within / 2), float(np.float64(pairs.unit) ** self._power)
+            return found, within, float(np.float64(pairs.unit) ** self._power)
 
     def sized_widths(self, min_size: int, exact: bool | None) -> dict[int, Widths]:
         """By k up to `K_MAX`, for the cuts that set the branches below `min_size` aside."""

@@ -11,10 +11,12 @@ from gpuhc.tree.scores.moments import Moments
 from gpuhc.tree.scores.pairs import Pairs
 from gpuhc.tree.scores.sampling import draw_sample, own_mass, sample_counts, sample_of
 
-# Among many clusters, so many leaves are measured against all others.
-_SCORED_LEAVES = 2_000
-# With more clusters than that, the draws for each of the largest, and for all the rest together.
-_DRAWS_FOR_LARGE, _DRAWS_FOR_REST = 8, 400
+# Among many clusters, so many leaves are scored: where means shortlist the neighbours, and else.
+_SCORED_LEAVES = (5_000, 1_000)
+# With more clusters than that: the draws for each of the largest, and for all the rest.
+_DRAWS_FOR_LARGE, _DRAWS_FOR_REST = 4, 300
+# The clusters that are measured for a sampled leaf, of those nearest by the root mean square.
+_NEIGHBORS = 3
 
 
 class Widths(NamedTuple):
@@ -89,22 +91,29 @@ def widths_of_few(
 
 
 def widths_of_many(
-    pairs: Pairs, partition: Partition, masses: HostArray, use_sample: bool
-) -> tuple[Widths, HostArray]:
-    """Exact widths, of all leaves or of a sample whose size does not grow with the clusters.
+    pairs: Pairs, partition: Partition, masses: HostArray, use_sample: bool, power: int
+) -> tuple[Widths, float]:
+    """The widths of all leaves, or of a sample whose size does not grow with the clusters.
 
-    Also gives each leaf's sums within its cluster: of the distances, and of their squares.
+    Also gives the sum of squares within the clusters, where a distance to the `power` is a square.
     """
-    leaves, _, shares = _scored_leaves(partition) if use_sample else partition.members
+    members = partition.members
+    by_means = use_sample and pairs.coordinate_power > 0 and 4 * partition.k < len(members.leaves)
+    size = _SCORED_LEAVES[not by_means]
+    leaves, _, shares = _scored_leaves(partition, size) if use_sample else members
     places = partition.codes[leaves] - 1
     company = partition.masses[places] - np.minimum(masses[leaves], 1)
-    needed = np.flatnonzero(company > 0)
-    totals, apart = np.zeros((2, len(leaves))), np.zeros(len(leaves))
-    totals[:, needed], apart[needed] = _own_and_nearest(
-        pairs, leaves[needed], places[needed], partition.members
-    )
-    sampled = len(needed) if len(leaves) < partition.counts.sum() else 0
-    return Widths(leaves, places + 1, width(totals[0], company, apart), shares, sampled), totals
+    needed, widths = np.flatnonzero(company > 0), np.zeros(len(leaves))
+    if by_means:
+        moments = Moments(pairs, members)
+        own, apart = _own_and_shortlisted(pairs, leaves[needed], places[needed], members, moments)
+        within = moments.scatters.sum()
+    else:
+        totals, apart = _own_and_nearest(pairs, leaves[needed], places[needed], members)
+        own, within = totals[0], (shares / partition.masses[places])[needed] @ totals[power - 1] / 2
+    widths[needed] = width(own, company[needed], apart)
+    sampled = len(needed) if by_means or len(leaves) < len(members.leaves) else 0
+    return Widths(leaves, places + 1, widths, shares, sampled), float(within)
 
 
 def widths_against_sample(
@@ -122,10 +131,10 @@ def widths_against_sample(
     return Widths(leaves, places + 1, widths, shares, len(sample.leaves) % len(leaves))
 
 
-def _scored_leaves(partition: Partition) -> LeafGroups:
+def _scored_leaves(partition: Partition, size: int) -> LeafGroups:
     groups = partition.grouped(partition.topology.order)
-    if partition.k <= _SCORED_LEAVES:
-        return draw_sample(groups, sample_counts(groups, _SCORED_LEAVES))
+    if partition.k <= size:
+        return draw_sample(groups, sample_counts(groups, size))
     # A leaf that is alone costs nothing, so all of those are taken, as the last stratum.
     n_alone = np.count_nonzero(alone := (partition.counts == 1) & (partition.masses <= 1))
     groups = groups.only(np.lexsort((-partition.masses, alone)))
@@ -133,6 +142,27 @@ def _scored_leaves(partition: Partition) -> LeafGroups:
     bounds = groups.starts[[*range(large + 1), partition.k - n_alone, partition.k]]
     counts = np.array([_DRAWS_FOR_LARGE] * large + [_DRAWS_FOR_REST, n_alone])
     return draw_sample(groups._replace(starts=bounds), counts)
+
+
+def _own_and_shortlisted(
+    pairs: Pairs, leaves: HostArray, places: HostArray, groups: LeafGroups, moments: Moments
+) -> tuple[HostArray, HostArray]:
+    """Each leaf's sum to the group at its place, and its least mean to the likeliest others."""
+    count = min(_NEIGHBORS if pairs.coordinate_power == 2 else 1, groups.n_groups - 1)
+    asked = np.column_stack([places, moments.nearest(leaves, places, count)])
+    totals, order = np.empty(asked.size), np.argsort(asked, axis=None, kind="stable")
+
+    def work(cells: HostArray) -> None:
+        group, rows = asked.flat[cells[:1]], leaves[cells // (count + 1)]
+        if pairs.coordinate_power == 1:
+            totals[cells] = moments.sums_to(rows, group)[0]
+        else:
+            totals[cells] = pairs.sums_to(rows, groups.only(group))
+
+    runs = np.split(order, np.flatnonzero(np.diff(asked.flat[order])) + 1)
+    pairs.call.each(work, runs if asked.size else [])
+    sums = totals.reshape(asked.shape)
+    return sums[:, 0], (sums / moments.masses[asked])[:, 1:].min(axis=1)
 
 
 def _own_and_nearest(
