@@ -54,6 +54,8 @@ class Metric:
     function: Callable[..., Any] | None = None
     # Whether the input is the distances themselves.
     is_given: bool = False
+    # The distance of the pairs that a sparse matrix of those leaves out.
+    unlisted: float | None = None
     # Where Ward may work on the distance's root: the factor under that root.
     under_root: float | None = None
     # Whether this is that root.

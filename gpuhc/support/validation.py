@@ -39,9 +39,11 @@ def is_sparse(values: Any) -> bool:
 
 
 def on_host(values: Any) -> HostArray:
-    if is_on_gpu(values):
-        values = values.cpu() if hasattr(values, "cpu") else values.get()
-    return np.asarray(values)
+    if not is_on_gpu(values):
+        return np.asarray(values)
+    if hasattr(values, "cpu"):
+        return np.asarray(values.cpu())
+    return values.get() if hasattr(values, "get") else np.from_dlpack(values, device="cpu")
 
 
 def as_numbers(values: Any, name: str = "The input") -> Any:

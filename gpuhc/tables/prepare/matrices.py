@@ -14,7 +14,7 @@ import numpy.typing as npt
 from scipy import sparse
 
 from gpuhc.support.keywords import keyword
-from gpuhc.support.validation import is_on_gpu, is_sparse
+from gpuhc.support.validation import is_on_gpu, is_sparse, on_host
 from gpuhc.tables.read import limits
 
 Floats = npt.NDArray[np.float64]
@@ -50,7 +50,8 @@ def transpose(matrix: Any) -> Any:
 
 
 def to_host(array: Any) -> Any:
-    return array.get() if hasattr(array, "__cuda_array_interface__") else array
+    """Unlike `on_host`, it leaves a sparse or mapped array as it is."""
+    return on_host(array) if is_on_gpu(array) else array
 
 
 def beside(vector: Any, matrix: Any) -> Any:

@@ -22,41 +22,43 @@ def copy_if_small(matrix: Any) -> Any:
     return np.array(matrix) if isinstance(matrix, np.ndarray) else matrix.copy()
 
 
+class WatchedTable(PreparedTable):
+    """Refuses to hand out its points or values once the matrix behind them has changed."""
+
+    def watch(self, matrix: Any) -> None:
+        vars(self).setdefault("_watch", _Watch(matrix))
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("points", "values") and "_watch" in vars(self):
+            vars(self)["_watch"].check()
+        return super().__getattribute__(name)
+
+
 def watched(table: PreparedTable, matrix: Any) -> PreparedTable:
-    """The table, which refuses to hand out what it shares with `matrix` once that has changed."""
     values = None if table.values is None else table.values.iloc[:, 0].to_numpy()
-    parts = {"points": table.points, "values": values}
-    shared = {name for name, part in parts.items() if _shares_memory(part, matrix)}
-    if not shared:
+    if not (_shares_memory(table.points, matrix) or _shares_memory(values, matrix)):
         return table
-    guarded = _WatchedTable(**{field.name: getattr(table, field.name) for field in fields(table)})
-    vars(guarded)["_watches"] = dict.fromkeys(shared, _Watch(matrix))
+    guarded = WatchedTable(**{field.name: getattr(table, field.name) for field in fields(table)})
+    guarded.watch(matrix)
     return guarded
 
 
 class _Watch:
     def __init__(self, matrix: Any) -> None:
         self._matrix = base = matrix
+        self._name = "The array"
         while isinstance(base, np.ndarray):
-            base = base.base
+            self._name, base = getattr(base, "filename", None) or self._name, base.base
         self._file = base if isinstance(base, mmap.mmap) and _size_of(base) else None
         self._size, self._checksum = _size_of(self._file), _checksum(matrix)
 
     def check(self) -> None:
         # The size comes first: reading past the end of a mapped file ends the process.
         if _size_of(self._file) < self._size or _checksum(self._matrix) != self._checksum:
-            where = getattr(self._matrix, "filename", None) or "The array"
             raise ValueError(
-                f"{where} has changed since it was clustered, and the tree holds no copy of so "
-                "large an input. Put the data back, or build the tree again."
+                f"{self._name} has changed since it was clustered, and the tree holds no copy of "
+                "so large an input. Put the data back, or build the tree again."
             )
-
-
-class _WatchedTable(PreparedTable):
-    def __getattribute__(self, name: str) -> Any:
-        if watch := super().__getattribute__("__dict__").get("_watches", {}).get(name):
-            watch.check()
-        return super().__getattribute__(name)
 
 
 def _parts(matrix: Any) -> list[Any]:

@@ -13,7 +13,7 @@ from gpuhc.support.settings import Settings
 from gpuhc.support.validation import as_weights, count_rows
 from gpuhc.tables.prepare.encoding import Encoding
 from gpuhc.tables.prepare.matrices import to_host
-from gpuhc.tables.prepare.prepared import PreparedTable
+from gpuhc.tables.prepare.watching import WatchedTable
 from gpuhc.tree.clustering import Clustering
 from gpuhc.tree.storage.archive import Linked
 
@@ -21,13 +21,14 @@ _Tree = TypeVar("_Tree", bound=Clustering)
 _CHECKED_ROWS = 256
 
 
-class _SavedTable(PreparedTable):
+class _SavedTable(WatchedTable):
     """The points are made, and data in the user's own file is mapped, only once they are needed."""
 
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)
         if isinstance(value, Linked):
             value = vars(self)[name] = value.read()
+            self.watch(value.to_numpy() if name == "values" else value)
         elif name == "points" and value is None:
             value = vars(self)[name] = _points_from(self.values, self.encoding)
         return value
@@ -98,12 +99,12 @@ def linked_files(tree: Clustering) -> list[Path]:
 def _points_from(values: Any, encoding: Encoding | None) -> Any:
     if encoding is None:
         return np.ascontiguousarray(values.to_numpy())
-    return encoding.apply(values.to_numpy())
+    return encoding.apply(encoding.raw(values))
 
 
 def _can_remake(points: Any, values: Any, encoding: Encoding | None) -> bool:
     """All rows are encoded alike, so a few tell. Variables may have been scaled in any way."""
-    if values is None or (encoding is not None and encoding.categories):
+    if values is None:
         return False
     rows = slice(None if encoding is None else _CHECKED_ROWS)
     remade = _points_from(values.iloc[rows], encoding)
