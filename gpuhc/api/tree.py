@@ -141,11 +141,31 @@ class Tree(Clustering):
             Grouping.of(self, k, titles=titles), variables, cluster_variables, scale
         )
 
-    def report(self, path: Path, k: int | None = None, *, height: float | None = None) -> None:
-        """Write the interactive page, one HTML file that works offline."""
+    def report(
+        self,
+        path: Path,
+        k: Any = None,
+        *,
+        height: float | None = None,
+        titles: Mapping[int, str] | None = None,
+        by: str = "silhouette",
+        stability: bool | pd.Series = False,
+    ) -> None:
+        """Write the interactive page, one HTML file that works offline.
+
+        `by` is the rule for the k that it suggests. `stability` is True to test the clusters, or
+        what `stability` gave for this cut.
+        """
         from gpuhc.views.report.page import write_report
 
-        write_report(self, path, k, height=height)
+        cut = self.describe(k, height=height, titles=titles, by=by)
+        if isinstance(stability, bool):
+            tested = self.stability(cut) if stability else None
+        elif isinstance(stability, pd.Series) and list(stability.index) == cut.numbers.tolist():
+            tested = stability
+        else:
+            raise ValueError("stability= is True, False, or what stability() gave for this cut.")
+        write_report(self, path, cut, by, tested)
 
     def save(self, path: Path) -> None:
         """Write the tree and its data to one .npz file, which `gpuhc.load` reads."""

@@ -9,168 +9,162 @@ from importlib import resources
 from typing import Any
 
 import jinja2
-import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from gpuhc.support.output import FORMULA_PATTERN, SIGNED_NUMBER_PATTERN, atomic_write
 from gpuhc.tree.clustering import Clustering
-from gpuhc.tree.scores.scorer import K_MAX
-from gpuhc.views.colors import INK, PALETTE, text_color_on
-from gpuhc.views.grouping import Grouping, counted, item_word, shortened
-from gpuhc.views.maps import map_frame, map_view
+from gpuhc.tree.cut import Cut
+from gpuhc.views.grouping import Grouping, item_word, shortened
+from gpuhc.views.maps import map_view
 from gpuhc.views.outline import Outline, evenly_spaced_leaves
-from gpuhc.views.report import words
-from gpuhc.views.report.cuts import CutWriter, row_clusters
-from gpuhc.views.report.encoding import as_json, rounded
-from gpuhc.views.report.rows import MOST_ROWS, page_rows
-from gpuhc.views.score_words import sample_words, suggestions
-from gpuhc.views.variables import (
-    MOST_DEVIATIONS,
-    describing_values,
-)
+from gpuhc.views.report import pictures, words
+from gpuhc.views.report.columns import add_columns, name_ranks
+from gpuhc.views.report.cuts import CutWriter
+from gpuhc.views.report.encoding import Parts
+from gpuhc.views.report.levels import Level, medoids_by_size, outline_of, topic_cuts
+from gpuhc.views.report.palette import Palette
+from gpuhc.views.report.rows import add_names, hold_rows, map_parts
+from gpuhc.views.report.stops import MOST_STOPS, Stops, choose_stops
+from gpuhc.views.variables import MOST_DEVIATIONS, describing_values
 
-MOST_BYTES = 4_800_000
-# Kept back from the rows for the script, the style, headings and sentences.
-RESERVED_BYTES = 500_000
+# Of the data. The script, the style and the sentences take the rest of 10 MB.
+MOST_BYTES = 9_500_000
+# Names come first. Of what they leave, the other columns get no more than this.
+MOST_COLUMN_BYTES = 4_000_000
+# Past this many rows, the data is packed.
+MOST_PLAIN_ROWS = 1_000
 MOST_TIPS = 1_001
-# The slider stops at every k up to the chosen one, unless that lies past this.
-MOST_STOPS = 50
 MOST_DISTANCE_ROWS = 100
-# They share one scope, and each uses only those before it.
+STYLES = ("page", "controls", "tables", "charts")
+# They share one scope, and only the last sets anything going.
 SCRIPTS = (
-    *("state", "parts", "dendrogram"),
-    *("summary", "hierarchy", "choosing", "profile", "map", "data", "main"),
+    *("load", "elements", "formats", "model", "state", "selection", "clusters", "charts"),
+    *("tooltip", "layout", "dendrogram", "gestures", "cutline", "scatter", "stepper"),
+    *("summary", "known", "outline", "hierarchy", "choosing", "panels", "radar", "distances"),
+    *("profile", "map", "data", "download", "search", "main"),
 )
 
 
 def write_report(
     tree: Clustering,
     path: str | os.PathLike[str],
-    k: int | None = None,
-    *,
-    height: float | None = None,
+    cut: Cut,
+    by: str = "silhouette",
+    stability: pd.Series | None = None,
 ) -> None:
-    """Write the page, open at k clusters or at a height (by default, at the suggested k)."""
+    """Write the page, open at `cut`. `by` is the rule for its suggestion."""
     with atomic_write(path) as draft:
-        # Bytes, since translated line ends would no longer match the script's hash.
-        draft.write_bytes(
-            _render(
-                Grouping.of(tree, tree.suggest_k() if k is None and height is None else k, height)
-            ).encode(errors="replace")
+        script = "\n" + "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
+        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        page = environment.from_string(_asset("page.html")).render(
+            _Page(tree, choose_stops(tree, cut, by), stability).fields(),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
+        # Bytes, since translated line ends would no longer match the script's hash.
+        draft.write_bytes(page.encode(errors="replace"))
 
 
-def _render(chosen: Grouping) -> str:
-    tree = chosen.tree
-    n, word = tree.topology.n_leaves, item_word(tree)
-    last_k = min(n, max(K_MAX, chosen.k if chosen.k <= MOST_STOPS else 0))
-    scores = tree.scores(max(2, last_k))
-    best = suggestions(tree, K_MAX)
-    stops = sorted({*range(2, last_k + 1), chosen.k, best["silhouette"]})
-    groupings = [chosen if k == chosen.k else Grouping.of(tree, k) for k in stops]
-    outline = Outline.of(tree.topology, MOST_TIPS)
-    writer = CutWriter(tree, outline)
-    cuts = [writer.describe(grouping) for grouping in groupings]
-    values, found = describing_values(tree), map_view(tree)
-    data = {
-        "word": word,
-        "k": chosen.k,
-        "tree": _drawn_tree(outline, Grouping.of(tree, last_k)),
-        "cuts": cuts,
-        "scores": [
-            {"k": int(k)} | {name: rounded(row[name]) for name in scores.columns}
-            for k, row in scores.iterrows()
-        ],
-        "suggested": best,
-        "variableCount": 0 if values is None else values.shape[1],
-        "variableNames": writer.variable_names,
-        "categories": writer.categories,
-        "distances": _distances(tree, outline) if values is None else None,
-        "mostDeviations": MOST_DEVIATIONS,
-        "axes": found.axes,
-        "paleColors": [color for color in PALETTE if text_color_on(color) == INK],
-        "formulaPattern": FORMULA_PATTERN,
-        "signedNumberPattern": SIGNED_NUMBER_PATTERN,
-        "command": words.command(tree),
-    }
+class _Page:
+    def __init__(self, tree: Clustering, stops: Stops, stability: pd.Series | None) -> None:
+        self.tree, self.stops, self.stability = tree, stops, stability
+        self.outline, self.topics = Outline.of(tree.topology, MOST_TIPS), topic_cuts(tree)
+        self.values = describing_values(tree)
+        # Without variables, the clusters are profiled by the distances among a few leaves.
+        self.compared = evenly_spaced_leaves(tree.topology, MOST_DISTANCE_ROWS)
+        self.cuts = stops.cuts
+        fewest_first = sorted([*self.cuts, *self.topics], key=lambda cut: cut.k)
+        wanted = [self.compared, *map(medoids_by_size, fewest_first)]
+        self.rows = hold_rows(tree, self.outline, wanted)
+        self.levels = [Level(Grouping(tree, cut), self.rows) for cut in [*self.cuts, *self.topics]]
+        self.own_level = self.levels[stops.place(stops.own)]
+        self.parts, self.palette = Parts(len(self.rows.items) > MOST_PLAIN_ROWS), Palette()
 
-    below_tips = chosen.k > len(outline.tips)
-    room = MOST_BYTES - RESERVED_BYTES - len(as_json(data)) - below_tips * 26 * MOST_ROWS
-    rows = page_rows(tree, outline, chosen.k, room)
-    if below_tips:
-        cuts[-1] |= row_clusters(chosen, rows.leaves)
-    name_heading = shortened(tree.table.label or word, 200)
-    taken = {name_heading, *(column["name"] for column in rows.columns)}
-    data |= {
-        "rows": rows.rows,
-        "frame": rounded(map_frame(found.points[rows.leaves[rows.leaves >= 0]])),
-        "columns": rows.columns,
-        "sampled": len(rows.rows) < len(tree.table.kept),
-        "nameHeading": name_heading,
-        "clusterHeading": _unused_heading("cluster", taken),
-    }
+    def fields(self) -> dict[str, Any]:
+        """Fill the parts, the most needed first, and return all that the template takes."""
+        tree, rows, parts, stops = self.tree, self.rows, self.parts, self.stops
+        view = map_view(tree)
+        frame, places = map_parts(tree, rows, view)
+        parts.add("rows", places | {"nameRanks": name_ranks(tree, rows)})
+        for place, level in enumerate(self.levels):
+            parts.add(f"level-{place}", level.part(self.palette))
+        annotations = pictures.add_annotations(parts, tree, self.outline, rows, self.palette)
+        writer = CutWriter(tree, self.outline)
+        cuts = [self._describe(writer, place) for place in range(len(self.cuts))]
+        parts.add("cuts", cuts)
+        longest_name = add_names(parts, tree, rows, MOST_BYTES - parts.size)
+        room = min(MOST_BYTES - parts.size, MOST_COLUMN_BYTES)
+        columns = add_columns(parts, tree, stops.own, rows, room)
+        facts = {"map": frame, "annotations": annotations, "columns": columns.described}
+        facts |= {"variableNames": writer.variable_names, "longestName": longest_name}
+        parts.add("report", self._facts() | facts)
 
-    mapped = int(np.sum(rows.leaves >= 0))
-    map_notes = [f"Shown is a sample of {counted(mapped, word)}."] * (mapped < n)
-    map_notes += [f"The axes come {sample_words(tree, found.sampled)}."] * bool(found.sampled)
-    score_sample = sample_words(tree, scores.attrs["sampled"])
-    suggestion, reason = words.suggestion(tree, scores, best)
-    script = '\n"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(_asset("page.html")).render(
-        title=shortened(tree.info.get("source") or "Hierarchical clustering", 200),
-        word=word,
-        conditions=words.conditions(tree),
-        notices=words.notices(tree),
-        suggestion=suggestion,
-        reason=reason,
-        scores_note=score_sample and f"Estimated {score_sample}.",
-        map_note=" ".join(map_notes),
-        data_note=words.data_note(tree, rows),
-        data=as_json(data),
-        stylesheet=Markup(_asset("page.css")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+        suggestion, reason = words.suggestion(tree, stops)
+        styles = [*(_asset(f"{name}.css") for name in STYLES), self.palette.css()]
+        return {
+            "title": shortened(tree.info.get("source") or "Hierarchical clustering", 200),
+            "word": item_word(tree),
+            "has_known_groups": any(cut["agreements"] for cut in cuts),
+            "is_large": tree.topology.n_leaves > MOST_TIPS,
+            "has_squares": "within_ss" in stops.scores,
+            "conditions": words.conditions(tree),
+            "notices": words.notices(tree),
+            "suggestion": suggestion,
+            "reason": reason,
+            "scores_note": words.scores_note(tree, stops),
+            "outline_note": words.outline_note(tree, bool(self.topics), self.own_level.is_whole),
+            "map_note": words.map_note(tree, view, rows),
+            "data_note": words.data_note(tree, rows, columns.omitted, longest_name),
+            "parts": parts,
+            "stylesheet": Markup("\n".join(styles)),
+        }
+
+    def _describe(self, writer: CutWriter, place: int) -> dict[str, Any]:
+        cut, level = self.cuts[place], self.levels[place]
+        described = writer.describe(level, self.stability if level is self.own_level else None)
+        outline = [
+            place if part is cut else len(self.cuts) + self.topics.index(part)
+            for part in outline_of(cut, self.topics)
+        ]
+        return described | {"outline": outline, "isScored": self.stops.is_scored(cut)}
+
+    def _facts(self) -> dict[str, Any]:
+        tree, stops, own = self.tree, self.stops, self.stops.own
+        scores = stops.scores
+        finest = [cut for cut in stops.slider if cut.k <= MOST_STOPS] or stops.slider
+        given = own.own_titles.keys() & set(own.numbers.tolist())
+        has_elbow = "within_ss" in scores and len(scores) > 2
+        return {
+            # A reload keeps the reader's choices, unless the file is another by then.
+            "id": hashlib.sha256(repr(self.parts.texts["cuts"]).encode()).hexdigest()[:16],
+            "word": item_word(tree),
+            "rowCount": len(tree.prepared.kept),
+            "isNamed": tree.prepared.names is not None,
+            "tree": pictures.drawn_tree(tree, self.outline, finest[-1]),
+            "levelCount": len(self.levels),
+            "stopCount": len(stops.slider),
+            "ownCut": stops.place(own),
+            "suggestedCut": stops.place(stops.suggested),
+            "givenTitles": [
+                [
+                    int(self.own_level.codes[own.numbers.searchsorted(number) + 1]),
+                    own.own_titles[number],
+                ]
+                for number in sorted(given)
+            ],
+            "scores": stops.score_rows(),
+            "elbow": tree.suggest_k("elbow", int(scores.index[-1])) if has_elbow else None,
+            "variableCount": 0 if self.values is None else self.values.shape[1],
+            "distances": None
+            if self.values is not None
+            else pictures.distance_shades(tree, self.compared, self.rows),
+            "mostDeviations": MOST_DEVIATIONS,
+            "formulaPattern": FORMULA_PATTERN,
+            "signedNumberPattern": SIGNED_NUMBER_PATTERN,
+        }
 
 
 def _asset(name: str) -> str:
-    return (
-        resources.files("gpuhc.views.report").joinpath("assets", name).read_text(encoding="utf-8")
-    )
-
-
-def _unused_heading(heading: str, taken: set[str]) -> str:
-    while heading in taken:
-        heading = f"new_{heading}"
-    return heading
-
-
-def _drawn_tree(outline: Outline, finest: Grouping) -> dict[str, Any]:
-    """The outline, laid out from 0 to 1 so that every cluster of the finest cut can be seen."""
-    topology = finest.tree.topology
-    numbers = finest.codes_of(outline.tips)
-    widths = np.maximum(1, 0.02 * len(numbers) / np.bincount(numbers)[numbers])
-    if len(numbers) < topology.n_leaves:
-        # A branch that holds most of the rows must not look like one more leaf.
-        widths += 0.25 * len(numbers) * topology.sizes[outline.tips] / topology.n_leaves
-    edges = np.append(0, np.cumsum(widths)) / widths.sum()
-    return {
-        "children": outline.children.tolist(),
-        "heights": rounded(topology.heights[outline.nodes]),
-        "sizes": topology.sizes[outline.nodes].tolist(),
-        "edges": rounded(edges),
-        "positions": rounded(outline.place((edges[:-1] + edges[1:]) / 2)),
-    }
-
-
-def _distances(tree: Clustering, outline: Outline) -> dict[str, Any]:
-    """A small distance matrix in the order of the tree, as shades from 0 to 100."""
-    leaves = evenly_spaced_leaves(tree.topology, MOST_DISTANCE_ROWS)
-    matrix = tree.scoring.distances(leaves)
-    greatest = float(matrix.max())
-    return {
-        "tips": outline.tips_of(tree.topology, leaves).tolist(),
-        "shades": (2 * np.rint(matrix / (greatest or 1) * 50)).astype(int).tolist(),
-        "greatest": rounded(greatest),
-    }
+    folder = resources.files("gpuhc.views.report")
+    return folder.joinpath("assets", name).read_text(encoding="utf-8")

@@ -1,8 +1,8 @@
-"""The rows that the page holds: all of them where they fit, or else a seeded sample."""
+"""The rows that the page holds, with their names and their places on the map."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,96 +10,103 @@ import numpy as np
 import pandas as pd
 
 from gpuhc.tree.clustering import Clustering
-from gpuhc.views.grouping import Indices, item_name
-from gpuhc.views.outline import Outline
-from gpuhc.views.report.encoding import as_json, rounded
-from gpuhc.views.variables import describing_values, is_categorical, strongest_variables
+from gpuhc.tree.cuts import flat
+from gpuhc.views.grouping import item_name
+from gpuhc.views.maps import MapView, map_frame
+from gpuhc.views.outline import Indices, Outline
+from gpuhc.views.report.encoding import Parts, indices, numbers
 
-MOST_ROWS = 20_000
-MOST_VARIABLES = 60
-MOST_CARRIED = 20
-LONGEST_HEADING = 500
+# Up to this many rows the page holds all. Past it, a sample: small if there are no names to find.
+MOST_ROWS = 150_000
+SAMPLED_NAMES = 100_000
+MOST_DOTS = 20_000
+# Names are cut to the first of these lengths at which they fit.
+_NAME_LENGTHS = (5_000, 500, 200, 120, 80, 50, 30, 15)
+_MAP_STEPS = 10_000
+# Rows that merge below this share of the tree's height differ only by rounding.
+_IDENTICAL = 1e-12
 
 
 @dataclass(frozen=True)
-class PageRows:
-    # [name, tip, x, y, *cells] in input order. A row that was left out has no tip, x or y.
-    rows: list[list[Any]]
-    # The leaf of each row, or -1.
+class HeldRows:
+    # In input order.
+    items: Indices
+    # The leaf of each and the drawn tip that holds it, or -1 for a row that was left out.
     leaves: Indices
-    columns: list[dict[str, Any]]
-    omitted_columns: int
+    tips: Indices
+    # The leaves that are dots on the map.
+    mapped: Indices
+    # By leaf, its place among these rows, or -1.
+    places: Indices
+
+    def pick(self, by_leaf: Indices, absent: int) -> Indices:
+        return np.where(self.leaves >= 0, by_leaf[self.leaves], absent)
 
 
-def page_rows(tree: Clustering, outline: Outline, k: int, most_bytes: int) -> PageRows:
-    items = _candidates(tree, outline)
-    leaves = np.where(tree.table.kept[items], np.searchsorted(tree.rows, items), -1)
-    tips = outline.tips_of(tree.topology, np.maximum(leaves, 0))
-    x, y = rounded(tree.scoring.map().points[leaves].T, 4)
-    names = [item_name(tree, item) for item in items.tolist()]
-    columns, cells, omitted = _columns(tree, k, items, leaves)
-    rows = list(map(list, zip(names, tips.tolist(), x, y, *cells, strict=True)))
-    for index in np.flatnonzero(leaves < 0).tolist():
-        rows[index][1:4] = None, None, None
-
-    chosen = []
-    for index, row in enumerate(rows):
-        size = len(as_json(row)) + 1
-        if size <= most_bytes:
-            most_bytes -= size
-            chosen.append(index)
-    chosen.sort(key=items.__getitem__)
-    return PageRows([rows[index] for index in chosen], leaves[chosen], columns, omitted)
+def hold_rows(tree: Clustering, outline: Outline, wanted: Iterable[Indices]) -> HeldRows:
+    """In a sample, the `wanted` leaves come after the dots and before any others."""
+    kept, topology = tree.prepared.kept, tree.topology
+    items = np.arange(len(kept))
+    sample = outline.sample(topology, MOST_DOTS if tree.prepared.names is None else SAMPLED_NAMES)
+    if len(kept) > MOST_ROWS:
+        needed = pd.unique(np.concatenate([sample[:MOST_DOTS], *wanted]))[:MOST_ROWS]
+        leaves = pd.unique(np.concatenate([needed, sample]))[: max(len(needed), len(sample))]
+        dropped = np.random.default_rng(0).permutation(np.flatnonzero(~kept))[: MOST_DOTS // 10]
+        items = np.sort(np.concatenate([tree.rows[leaves], dropped]))
+    leaves = np.where(kept[items], np.searchsorted(tree.rows, items), -1)
+    places = np.full(topology.n_leaves, -1)
+    places[leaves[leaves >= 0]] = np.flatnonzero(leaves >= 0)
+    tips = np.where(leaves >= 0, outline.tips_of(topology, leaves.clip(0)), -1)
+    return HeldRows(items, leaves, tips, np.sort(sample[:MOST_DOTS]), places)
 
 
-def _candidates(tree: Clustering, outline: Outline) -> Indices:
-    """Items in the order in which they get a place, with dropped ones spread through it."""
-    dropped = np.flatnonzero(~tree.table.kept)
-    room = max(MOST_ROWS // 10, MOST_ROWS - tree.topology.n_leaves)
-    dropped = np.random.default_rng(0).permutation(dropped)[:room]
-    kept = tree.rows[outline.sample(tree.topology, MOST_ROWS - len(dropped))]
-    return np.insert(kept, np.linspace(1, len(kept), len(dropped)).astype(np.int64), dropped)
+def add_names(parts: Parts, tree: Clustering, rows: HeldRows, room: int) -> int | None:
+    """Returns the length that names were cut to, or None if all are whole."""
+    names = [item_name(tree, item) for item in rows.items.tolist()]
+    lengths = np.fromiter(map(len, names), np.int64, len(names))
+    for length in _NAME_LENGTHS:
+        is_last = length == _NAME_LENGTHS[-1]
+        # Text packs to about half, so there is no use in trying far more.
+        if np.minimum(lengths, length).sum() > 4 * room and not is_last:
+            continue
+        held = [name if len(name) <= length else f"{name[:length]}…" for name in names]
+        if parts.add("names", held, np.inf if is_last else room):
+            break
+    return length if lengths.max() > length else None
 
 
-def _columns(
-    tree: Clustering, k: int, items: Indices, leaves: Indices
-) -> tuple[list[dict[str, Any]], list[list[Any]], int]:
-    """The headings and cells of the carried text and the variables, and how many did not fit."""
-    carried, values = tree.table.carried, describing_values(tree)
-    found: list[tuple[Any, bool, list[Any]]] = []
-    total = 0
-    if carried is not None:
-        total += carried.shape[1]
-        for name, column in carried.iloc[items, :MOST_CARRIED].items():
-            found.append((name, True, _text_cells(column)))
-    if values is not None:
-        total += values.shape[1]
-        if values.shape[1] > MOST_VARIABLES:
-            strongest = strongest_variables(tree.describe(k), MOST_VARIABLES).index
-            shown = np.flatnonzero(values.columns.isin(strongest)).tolist()
-        else:
-            shown = list(range(values.shape[1]))
-        for position in shown:
-            column = values.iloc[:, position].iloc[leaves]
-            is_text = is_categorical(column)
-            cells = _text_cells(column) if is_text else _number_cells(column)
-            for index in np.flatnonzero(leaves < 0).tolist():
-                cells[index] = None
-            found.append((column.name, is_text, cells))
-    headings = [
-        {"name": str(name)[:LONGEST_HEADING], "isText": is_text} for name, is_text, _ in found
-    ]
-    return headings, [cells for _, _, cells in found], total - len(found)
+def map_parts(
+    tree: Clustering, rows: HeldRows, view: MapView
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The map's frame, and each row's place in the tree and on the map, in whole steps."""
+    low, high = frame = map_frame(view.points[rows.mapped])
+    step = float((high - low).max()) / _MAP_STEPS or 1.0
+    steps = np.rint((view.points[rows.leaves] - low) / step).clip(
+        -1e3 * _MAP_STEPS, 1e3 * _MAP_STEPS
+    )
+    x, y = np.where(rows.leaves >= 0, steps.T, 0).astype(np.int64).tolist()
+    twins = rows.pick(_twin_counts(tree), 1)
+    repeated = np.flatnonzero(twins > 1)
+    return {
+        "frame": numbers(frame),
+        "step": step,
+        "stretch": view.stretch,
+        "axes": view.axes,
+        "onGlobe": view.on_globe,
+    }, {
+        "tips": indices(rows.tips),
+        "x": x,
+        "y": y,
+        "mapped": rows.places[rows.mapped].tolist(),
+        "twins": dict(zip(repeated.tolist(), twins[repeated].tolist(), strict=True)),
+    }
 
 
-def _text_cells(column: pd.Series) -> list[str | None]:
-    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return [None if absent else str(cell) for cell, absent in cells]
-
-
-def _number_cells(column: pd.Series) -> list[float | None]:
-    numbers = column.to_numpy()
-    if numbers.dtype.kind == "f" and numbers.dtype.itemsize < 8:
-        # Through text, a float32 keeps the few digits that it was typed with.
-        numbers = numbers.astype(str)
-    return [number if math.isfinite(number) else None for number in numbers.astype(float).tolist()]
+def _twin_counts(tree: Clustering) -> Indices:
+    """By leaf, how many rows are identical to it, itself among them."""
+    topology = tree.topology
+    height = _IDENTICAL * topology.top
+    if not (topology.levels[topology.n_leaves :] <= height).any():
+        return np.ones(topology.n_leaves, np.int64)
+    nodes = flat.cut_nodes(topology, height=height)
+    return topology.sizes[nodes][flat.label_leaves(topology, nodes) - 1]

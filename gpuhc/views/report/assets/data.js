@@ -1,119 +1,136 @@
-// The Data section: the sortable table, its download, and the command for the current cut.
+// The Data section: the sortable table, and the command for the current cut.
 
 const PAGE_LENGTH = 20;
 const PRINTED_LENGTH = 500;
+// The letters that fit across a printed page.
+const PRINTED_WIDTH = 112;
 
-const columns = [
-  { name: report.nameHeading, isText: true, read: (row) => row.name },
-  { name: report.clusterHeading, read: clusterOf },
-  ...report.columns.map((column, i) => ({ ...column, read: (row) => row.cells[i] })),
-];
-const [nameColumn, clusterColumn] = columns;
-const listing = { filter: "all", sortedBy: null, descending: false, page: 0, length: PAGE_LENGTH };
+/** The input's columns in its order. Their cells are as typed, and `ranks` sorts those that are not plain numbers. */
+const inputColumns = report.columns.map(({ part, ...column }) => {
+  const { cells, ranks } = part ? parts[part] : { cells: parts.names, ranks: parts.rows.nameRanks };
+  const read = (row) => cells[row.index];
+  const sortKey = (row) => (ranks ? ranks[row.index] : read(row) === "" ? null : column.isNumber ? Number(read(row)) : read(row));
+  return { ...column, isName: !part, isText: !ranks && !column.isNumber, read, sortKey };
+});
+const nameColumn = inputColumns.find(({ isName }) => isName);
+const clusterColumn = { name: "cluster", read: (row) => String(numberOf(clusterOf(row))), sortKey: (row) => numberOf(clusterOf(row)) };
+const rowTitle = (row) => (clusterOf(row) ? titleOf(state.cut.level, clusterOf(row)) : "");
+const titleColumn = { name: "title", isText: true, read: rowTitle, sortKey: (row) => rowTitle(row) || null };
+const listing = { filter: "all", sortedBy: null, descending: false, page: 0 };
 
-function listedRows() {
-  const { filter, sortedBy, descending } = listing;
-  const listed = filter === "branch" ? rowsOf(state.selected)
-    : rows.filter((row) => filter === "all" || String(clusterOf(row)) === filter);
+function filters() {
+  const { selected, found, cut } = state;
+  const where = (test) => () => rows.filter(test);
+  return new Map(present([
+    { value: "all", text: "All clusters", list: () => rows },
+    selected !== null && { value: "selected", text: "The selection", list: () => selected.members },
+    found.length > 0 && { value: "found", text: "The search's matches", list: () => found },
+    cut.clusters.map(({ code }) => ({ value: String(code), text: shortened(clusterName(code), 50), list: where((row) => clusterOf(row) === code) })),
+    cut.level.leftOut > 0 && { value: "0", text: "In no cluster", list: () => cut.level.members.get(0) ?? [] },
+    clusteredRows.length < rows.length && { value: "left-out", text: "Left out", list: where((row) => row.tip === null) },
+  ]).map((filter) => [filter.value, filter]));
+}
+
+function sortedRows(listed, { sortedBy, descending }) {
   if (!sortedBy) return listed;
   const compare = sortedBy.isText ? new Intl.Collator("en", { numeric: true }).compare : (a, b) => a - b;
-  return listed.sort((first, second) => {
-    const [a, b] = [sortedBy.read(first), sortedBy.read(second)];
+  return listed.map((row) => [sortedBy.sortKey(row), row]).sort(([a], [b]) => {
     if (a === null || b === null) return (a === null) - (b === null);
     return descending ? compare(b, a) : compare(a, b);
-  });
+  }).map(([, row]) => row);
 }
+
+/** A computed number has digits that nobody typed. The download keeps them. */
+const cellText = (column, row) => {
+  const text = column.read(row);
+  return column.isNumber && /\.\d{8}/.test(text) ? formatNumber(Number(text), 7) : text;
+};
 
 function dataCell(column, row) {
-  const value = column.read(row);
-  if (column === clusterColumn) return html("td", { class: value ? null : "quiet" }, value ? chip(value) : "left out");
-  if (column.isText) return html("td", { class: "clips" }, shortened(value ?? "–", 200));
-  column.format ??= columnFormat(rows.map(column.read), 7);
-  return html("td", { class: "number" }, column.format(value));
+  if (column === clusterColumn) return html("td", null, clusterOf(row) ? chip(clusterOf(row)) : quiet(rowPlace(row)));
+  const text = cellText(column, row);
+  return html("td", { class: column.isNumber ? "number" : text.length > 24 ? "long" : null }, shortened(text, 400) || "–");
 }
 
-function drawRows() {
-  const listed = listedRows();
-  const lastPage = Math.max(0, Math.ceil(listed.length / listing.length) - 1);
-  listing.page = clamp(listing.page, 0, lastPage);
-  const start = listing.page * listing.length;
-  const page = listed.slice(start, start + listing.length);
+function dataTable(columns, page) {
   const heading = (column, i) => html("th", {
     scope: "col",
-    class: column.isText || column === clusterColumn ? null : "number",
+    class: present([column.isNumber && "number", column.name.length > 24 && "long"]).join(" "),
     "aria-sort": listing.sortedBy !== column ? null : listing.descending ? "descending" : "ascending",
   // Browsers repeat the headings on each printed page, but not if they are buttons.
-  }, listing.length === PRINTED_LENGTH ? shortened(column.name, 40) : html("button", {
-    class: "clips", "data-key": `column-${i}`,
+  }, state.printing ? column.name : html("button", {
+    "data-key": `column-${i}`,
     click: () => relist({ sortedBy: column, descending: listing.sortedBy === column && !listing.descending }),
-  }, shortened(column.name, 200)));
-  fill(byId("rows"),
+  }, column.name));
+  return html("table", { class: columns.length < 4 ? "tight narrow" : "tight" },
     html("thead", null, html("tr", null, columns.map(heading))),
     html("tbody", null, page.map((row) => html("tr", null, columns.map((column) => dataCell(column, row))))));
-  byId("page-range").textContent = page.length === 0 ? `No ${word}s`
-    : `${formatNumber(start + 1)} to ${formatNumber(start + page.length)} of ${counted(listed.length, report.sampled ? `sampled ${word}` : word)}`;
+}
+
+/** Paper does not scroll, so a wide table goes on in further ones, each with the names again. */
+function printedBlocks([name, cluster, ...others], page) {
+  const lettersOf = (column) => 3 + Math.min(greatest([column.name.length, ...page.map((row) => cellText(column, row).length)]), 30);
+  const blocks = [[name, cluster]];
+  let used = lettersOf(name) + lettersOf(cluster);
+  const repeated = used;
+  for (const column of others) {
+    if (used + lettersOf(column) > PRINTED_WIDTH) [blocks[blocks.length], used] = [[name, cluster], repeated];
+    blocks.at(-1).push(column);
+    used += lettersOf(column);
+  }
+  return blocks;
+}
+
+let listedRows = [];
+
+function drawRows() {
+  const hasTitles = !state.cut.titlesAreTraits || state.cut.clusters.some(({ code }) => givenTitle(state.cut.level, code));
+  const columns = present([nameColumn, clusterColumn, hasTitles && titleColumn, inputColumns.filter(({ isName }) => !isName)]);
+  const length = state.printing ? PRINTED_LENGTH : PAGE_LENGTH;
+  const lastPage = Math.max(0, Math.ceil(listedRows.length / PAGE_LENGTH) - 1);
+  listing.page = clamp(listing.page, 0, lastPage);
+  const start = state.printing ? 0 : listing.page * length;
+  const page = listedRows.slice(start, start + length);
+  const blocks = state.printing ? printedBlocks(columns, page) : [columns];
+  fill(byId("rows"), blocks.map((block) => dataTable(block, page)));
+  const noun = isSample ? `sampled ${word}` : word;
+  const { filter, sortedBy, descending } = listing;
+  byId("page-range").textContent = page.length === 0 ? `No ${word}s` : `${formatNumber(start + 1)} to ${formatNumber(start + page.length)} of ${counted(listedRows.length, noun)}`;
+  byId("listing-note").textContent = sentences(
+    filter !== "all" ? `${filters().get(filter).text}. That is ${formatNumber(listedRows.length)} of ${counted(rows.length, noun)}.`
+      : !isSample && (!state.printing || page.length === rows.length) && `Every ${word} with its cluster.`,
+    state.printing && page.length < listedRows.length && `Printed are the first ${formatNumber(page.length)} of ${formatNumber(listedRows.length)}.`,
+    sortedBy ? `Sorted by ${sortedBy.name}${descending ? ", descending" : ""}.` : !state.printing && "A heading sorts.",
+    blocks.length > 1 && `The columns take ${blocks.length} tables.`,
+  );
   enable("previous-page", listing.page > 0);
   enable("next-page", listing.page < lastPage);
 }
 
 function relist(changes) {
-  Object.assign(listing, { page: 0 }, changes);
+  const choices = filters();
+  if (changes) Object.assign(listing, { page: 0 }, changes);
+  if (!choices.has(listing.filter)) listing.filter = "all";
+  fill(byId("row-filter"), [...choices.values()].map(({ value, text }) => html("option", { value }, text))).value = listing.filter;
+  listedRows = sortedRows(choices.get(listing.filter).list(), listing);
   drawRows();
 }
 
-function drawFilter() {
-  const choices = present([
-    { value: "all", text: "All clusters" },
-    state.selected !== null && { value: "branch", text: "Selected branch" },
-    state.cut.clusters.map(({ number }) => ({ value: String(number), text: `Cluster ${number}` })),
-    clusteredRows.length < rows.length && { value: "0", text: "Left out" },
-  ]);
-  if (!choices.some(({ value }) => value === listing.filter)) listing.filter = "all";
-  fill(byId("row-filter"), choices.map(({ value, text }) => html("option", { value }, text))).value = listing.filter;
-}
-
-const formula = new RegExp(`^(?:${report.formulaPattern})`);
-const signedNumber = new RegExp(`^(?:${report.signedNumberPattern})$`);
-
-function csvField(value) {
-  if (typeof value !== "string") return String(value ?? "");
-  const text = formula.test(value) && !signedNumber.test(value) ? `'${value}` : value;
-  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
-/** Every row of the page in input order, whatever the table is filtered or sorted by. */
-function download() {
-  const ordered = [nameColumn, ...columns.slice(2), clusterColumn];
-  const lines = [ordered.map(({ name }) => name), ...rows.map((row) => ordered.map(({ read }) => read(row)))];
-  // The byte-order mark tells Excel that the file is UTF-8.
-  const text = `\ufeff${lines.map((values) => `${values.map(csvField).join(",")}\r\n`).join("")}`;
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  html("a", { href, download: `clusters-k${state.cut.k}${report.sampled ? "-sample" : ""}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
 function setUpData() {
-  byId("download").textContent = report.sampled ? "Download the sample" : "Download CSV";
-  byId("rows").classList.toggle("narrow", columns.length < 4);
-  byId("download").onclick = download;
   byId("row-filter").onchange = (event) => relist({ filter: event.target.value });
-  byId("previous-page").onclick = () => relist({ page: listing.page - 1 });
-  byId("next-page").onclick = () => relist({ page: listing.page + 1 });
+  for (const [id, step] of [["previous-page", -1], ["next-page", 1]]) {
+    byId(id).onclick = () => {
+      listing.page += step;
+      drawRows();
+    };
+  }
   byId("branch-data").onclick = () => {
-    relist({ filter: "branch" });
-    drawFilter();
+    relist({ filter: "selected" });
     byId("data").scrollIntoView();
-    byId("row-filter").focus();
+    byId("row-filter").focus({ preventScroll: true });
   };
-  addEventListener("beforeprint", () => {
-    relist({ length: PRINTED_LENGTH });
-    // Paper does not scroll, so a wide table shrinks to the page.
-    byId("rows").style.setProperty("--fit", Math.min(1, 1000 / byId("rows").offsetWidth));
-  });
-  addEventListener("afterprint", () => relist({ length: PAGE_LENGTH }));
-  follow(["cut", "selected"], () => {
-    drawFilter();
-    drawRows();
-    byId("command").textContent = report.command.join(String(state.cut.k));
+  follow(["cut", "selected", "found", "titles", "printing"], () => {
+    relist();
+    byId("command").textContent = state.cut.command;
   });
 }

@@ -1,240 +1,172 @@
-// Draws the tree. Positions along it run from 0 to 1, and `view` is the stretch that is in sight.
+// Draws the tree, and moves the stretch of it that is in sight.
 
-// Where tips get crowded, a branch narrower than this is drawn as one counted wedge.
-const NARROWEST_OPEN_BRANCH = 30;
-const NAME_SPACING = 10.5;
-
-const leftEdge = (node) => tree.edges[firstTip[node]];
-const rightEdge = (node) => tree.edges[lastTip[node] + 1];
+const NARROWEST_VIEW = Math.min(1, 6 / tipCount);
+const cutHeight = () => state.height ?? state.cut.height;
 
 class Dendrogram {
-  constructor(chart, { width, height, detailed }) {
-    Object.assign(this, { chart, width, height, detailed, view: [0, 1] });
-    const ticks = linearScale(0, tree.heights[root], 0, 1).ticks(6);
-    const tickRoom = 6.4 * greatest([4, ...ticks.map(([, text]) => text.length)]);
-    this.left = detailed ? 32 + tickRoom : 4;
-    this.right = width - (detailed ? 42 + tickRoom : 4);
-    this.axis = svg("g");
-    this.picture = svg("g");
-    this.marks = svg("g", { class: "inert" });
-    const visible = { x: this.left - 3, width: this.right - this.left + 6, height };
-    fill(sized(chart, width, height),
-      svg("clipPath", { id: `${chart.id}-visible` }, svg("rect", visible)),
-      this.axis,
-      svg("g", { "clip-path": `url(#${chart.id}-visible)` }, this.picture, this.marks));
-  }
-
-  get cutHeight() {
-    return state.height ?? state.cut.height;
+  /** `heightAt(width)` gives the chart's height. */
+  constructor(chart, heightAt, detailed) {
+    Object.assign(this, { chart, heightAt, detailed, view: [0, 1], marks: svg("g") });
+    follow(["cut", "height", "step", "width"], () => this.draw());
+    follow(["selected", "hovered", "found"], () => this.drawMarks());
   }
 
   draw() {
-    this.layOut();
-    const cutY = Math.max(this.y(this.cutHeight), 0);
-    const showsClusters = state.step === null && state.cut.k > 1;
-    const clusters = showsClusters ? state.cut.clusters.filter(({ node }) => node !== null) : [];
-    fill(this.axis, this.detailed && [
-      valueAxis(this.y, 6, this.left - 4, this.left),
-      line(this.left - 4, this.y(this.top), this.left - 4, this.ground, { class: "axis" }),
-      label(0, 0, "Height", "middle", { transform: `translate(7,${this.ground / 2}) rotate(-90)` }),
-    ]);
-    fill(this.picture,
-      clusters.map(({ node }) => this.band(node, cutY, { fill: nodeColor(node), opacity: 0.07 })),
-      this.branches(),
-      !this.detailed && showsClusters && line(0, cutY, this.width, cutY, { class: "dashed" }),
-      this.strip(clusters),
-      this.tipLabels());
+    const width = widthOf(this.chart);
+    this.layout = new Layout(this.view, width, this.heightAt(width), this.detailed);
+    const { left, right, height, y } = this.layout;
+    const showsClusters = state.step === null;
+    const cutY = cutHeight() === null ? null : y(cutHeight());
+    this.runs = showsClusters ? runsOf(state.cut.nodeClusters.slice(0, tipCount)).filter(({ value }) => value) : [];
+    const clip = `${this.chart.id}-visible`;
+    fill(sized(this.chart, width, height),
+      svg("clipPath", { id: clip }, svg("rect", { x: left - 3, width: right - left + 6, height })),
+      this.detailed && this.axis(),
+      svg("g", { "clip-path": `url(#${clip})` },
+        cutY !== null && this.runs.map((run) => this.band(run, Math.max(cutY, 0), { fill: colorOf(run.value), opacity: 0.08 })),
+        this.branches(cutY),
+        this.annotationBars(),
+        this.strip(),
+        this.tipLabels(),
+        this.marks),
+      showsClusters && cutY > 0 && line(left - 4, cutY, right + 8, cutY, { class: "dashed" }));
     this.drawMarks();
     this.afterDraw?.();
   }
 
-  /** Decide which merges are open, and where everything stands. */
-  layOut() {
-    const [from, to] = this.view;
-    this.x = linearScale(from, to, this.left, this.right);
-    const spacing = (this.right - this.left) / (tipCount * (to - from));
-    // Leaves can do without their names, but branches cannot do without their counts.
-    const crowded = spacing < (!this.detailed ? 1.9 : tipCount < tree.sizes[root] ? 2 * NAME_SPACING : 2.5);
-    const narrowest = this.detailed ? NARROWEST_OPEN_BRANCH : NARROWEST_OPEN_BRANCH / 3;
-    this.open = [];
-    this.closed = [];
-    for (const pending = [root]; pending.length;) {
-      const node = pending.pop();
-      if (rightEdge(node) <= from || leftEdge(node) >= to) continue;
-      const narrow = crowded && this.room(node) < narrowest && state.cut.nodeClusters[node] > 0;
-      if (node < tipCount || narrow) {
-        this.closed.push(node);
-      } else {
-        this.open.push(node);
-        pending.push(childrenOf(node)[1], childrenOf(node)[0]);
-      }
-    }
-    this.isClosed = new Set(this.closed);
-    this.labels = this.chooseLabels();
-    const longest = greatest([0, ...this.labels.map(({ text }) => text.length)]);
-    this.upright = this.labels.every(({ node, text }) => 6.6 * text.length < this.room(node));
-    const labelRoom = this.labels.length === 0 ? 0 : this.upright ? 20 : 10 + 6.4 * longest;
-    this.ground = this.height - 24 - labelRoom;
-    // Zooming in also stretches the heights, to fit the branches that are whole in sight.
-    const slack = 1e-9;
-    const whole = this.open.filter((node) => leftEdge(node) > from - slack && rightEdge(node) < to + slack);
-    const tallest = greatest([0, ...[...whole, ...this.closed].map((node) => tree.heights[node])]);
-    this.top = 1.04 * (tallest || tree.heights[root] || 1);
-    this.y = linearScale(0, this.top, this.ground, 12);
-  }
-
-  room(node) {
-    return this.x(rightEdge(node)) - this.x(leftEdge(node));
-  }
-
-  position(node) {
-    const isTipLike = this.isClosed.has(node);
-    return this.x(isTipLike ? (leftEdge(node) + rightEdge(node)) / 2 : tree.positions[node]);
-  }
-
-  /** Far off the chart, browsers lose precision or drop the line. */
-  level(node) {
-    return Math.max(this.y(tree.heights[node]), -50);
-  }
-
-  chooseLabels() {
-    const collapsed = tipCount < tree.sizes[root] || this.closed.some((node) => node >= tipCount);
-    const roomy = this.closed.filter((node) => this.room(node) >= NAME_SPACING);
-    if (collapsed && !this.detailed) return [];
-    // A name here and there would only puzzle, but a wedge needs its count.
-    const few = roomy.length < this.closed.length / 3;
-    return roomy.filter((node) => !few || tree.sizes[node] > 1).map((node) => {
-      const name = nameOf(node);
-      const text = name === undefined ? `(${formatNumber(tree.sizes[node])})` : shortened(name, this.detailed ? 20 : 14);
-      return { node, text, isName: name !== undefined };
-    });
-  }
-
-  elbow(child) {
-    const parent = parents[child];
-    return `M${this.position(child)},${this.level(child)}V${this.level(parent)}H${this.position(parent)}`;
-  }
-
-  wedge(node) {
-    const half = 0.42 * Math.min(this.room(node), 200);
-    const x = this.position(node);
-    return `M${x - half},${this.ground}L${x},${this.level(node)}L${x + half},${this.ground}Z`;
+  axis() {
+    const { left, ground, ticks, top, width, y } = this.layout;
+    return svg("g", { class: "heights" },
+      valueAxis(y, ticks, left - 4, left),
+      tree.heights[root] === null && top >= tree.rootHeight && label(left - 11, y(tree.rootHeight), "∞", "end"),
+      line(left - 4, y(top), left - 4, ground, { class: "axis" }),
+      width > 500 && sidewaysLabel(ground / 2, "Height"));
   }
 
   link(node) {
-    return childrenOf(node).map((child) => this.elbow(child)).join("");
+    const { layout } = this;
+    return childrenOf(node).map((side) => (
+      `M${layout.position(side)},${layout.level(side)}V${layout.level(node)}H${layout.position(node)}`
+    )).join("");
   }
 
-  branches() {
+  branches(cutY) {
+    const { layout } = this;
+    const { open, closed, ground } = layout;
     const happened = (node) => state.step === null || node - tipCount < state.step;
-    const spacing = (this.right - this.left) / this.closed.length;
+    const spacing = (layout.right - layout.left) / closed.length;
     // The hundreds of lines in a chain would run together into a block.
-    const stroke = Math.min(clamp(spacing / 4, 1, 1.8), spacing / 2.5);
+    const stroke = Math.min(clamp(spacing / 4, 1, 1.8), spacing / 2.2);
     const paths = (nodes, shape, attributes) => (
       [...groupBy(nodes, (node) => (happened(node) ? nodeColor(node) : "var(--line)"))].map(([color, same]) => (
-        svg("path", { d: same.map(shape).join(""), style: `color:${color}`, stroke: "currentColor", ...attributes })
+        svg("path", { d: same.map(shape).join(""), style: `color:${color}`, stroke: "currentColor", fill: "none", ...attributes })
       ))
     );
     // A cluster's stem has its colour up to the cut, so that a lone leaf has one too.
     const stem = (node) => {
-      const top = clamp(this.y(this.cutHeight), Math.min(this.level(parents[node]), this.level(node)), this.level(node));
-      return `M${this.position(node)},${this.level(node)}V${top}`;
+      const top = clamp(cutY ?? 0, Math.min(layout.level(parents[node]), layout.level(node)), layout.level(node));
+      return `M${layout.position(node)},${layout.level(node)}V${top}`;
     };
-    const stems = state.step !== null ? [] : this.open.flatMap(childrenOf).filter((node) => (
+    const stems = state.step !== null ? [] : open.flatMap(childrenOf).filter((node) => (
       state.cut.nodeClusters[node] > 0 && state.cut.nodeClusters[parents[node]] === 0
     ));
+    const wedge = (node) => {
+      const [x, half] = [layout.position(node), 0.42 * Math.min(layout.room(node), 200)];
+      return `M${x - half},${ground}L${x},${layout.level(node)}L${x + half},${ground}Z`;
+    };
+    const joined = groupBy(open, (node) => tree.heights[node] !== null);
     return [
-      paths(this.open, (node) => this.link(node), { class: "links", fill: "none", "stroke-width": stroke }),
-      paths(stems, stem, { fill: "none", "stroke-width": Math.max(stroke, 1) }),
-      paths(this.closed.filter((node) => tree.sizes[node] > 1), (node) => this.wedge(node), {
+      paths(joined.get(true) ?? [], (node) => this.link(node), { class: "links", "stroke-width": stroke }),
+      paths(joined.get(false) ?? [], (node) => this.link(node), { class: "unjoined", "stroke-dasharray": "2 3", "stroke-width": Math.min(stroke, 1) }),
+      paths(stems, stem, { "stroke-width": Math.max(stroke, 1) }),
+      paths(closed.filter((node) => tree.sizes[node] > 1), wedge, {
         fill: "currentColor", "fill-opacity": 0.4, "stroke-width": 0.8, "stroke-linejoin": "round",
       }),
     ];
   }
 
-  band(node, top, attributes, bottom = this.ground) {
-    const x = Math.max(this.x(leftEdge(node)), 0) + 0.75;
-    const width = Math.max(Math.min(this.x(rightEdge(node)), this.width) - x - 0.75, 0);
-    return svg("rect", { x, y: top, width, height: Math.max(bottom - top, 0), ...attributes });
+  /** The part of a run of tips that is in sight. */
+  span({ first, last }) {
+    const { x, left, right } = this.layout;
+    return [clamp(x(leftEdge(first)), left - 4, right + 4), clamp(x(rightEdge(last)), left - 4, right + 4)];
+  }
+
+  band(run, top, attributes, bottom = this.layout.ground, gap = 1.5) {
+    const [from, to] = this.span(run);
+    const margin = Math.min(gap, (to - from) / 4) / 2;
+    return svg("rect", { x: from + margin, y: top, width: to - from - 2 * margin, height: Math.max(bottom - top, 0), ...attributes });
+  }
+
+  annotationBars() {
+    const { bars, height } = this.layout;
+    return bars.map(({ tipCodes, colors }, i) => {
+      const top = height - STRIP_HEIGHT - 2 - BAR_HEIGHT * (bars.length - i);
+      return svg("g", { class: "annotation", "shape-rendering": "crispEdges" }, runsOf(tipCodes).filter(({ value }) => value !== null).map((run) => (
+        this.band(run, top, { fill: paletteColor(colors[run.value]) }, top + BAR_HEIGHT - 2, 0)
+      )));
+    });
   }
 
   /** Each cluster's colour, number and size, along the foot of the chart. */
-  strip(clusters) {
-    const top = this.height - 20;
-    const fits = (words, room) => 6.8 * words.length < room;
-    const withSize = ({ number, size }) => `${number}: ${counted(size)}`;
-    const showsSizes = clusters.every((cluster) => fits(withSize(cluster), this.room(cluster.node)));
-    return clusters.map((cluster) => {
-      const { node, number } = cluster;
-      const from = Math.max(this.x(leftEdge(node)), this.left);
-      const to = Math.min(this.x(rightEdge(node)), this.right);
-      const text = present([showsSizes && withSize(cluster), String(number)]).find((words) => fits(words, to - from));
-      const style = `fill:${textColorOn(nodeColor(node))}`;
+  strip() {
+    const { height } = this.layout;
+    const room = (run) => this.span(run)[1] - this.span(run)[0];
+    const fits = (words, run) => 7 * words.length < room(run);
+    const withSize = ({ value }) => `${numberOf(value)}: ${counted(state.cut.level.size(value))}`;
+    const inSight = this.runs.filter((run) => room(run) > 0);
+    const showsSizes = inSight.every((run) => fits(withSize(run), run));
+    return inSight.map((run) => {
+      const text = showsSizes ? withSize(run) : String(numberOf(run.value));
+      const [from, to] = this.span(run);
       return svg("g", { class: "badge" },
-        this.band(node, top, { fill: nodeColor(node), rx: 3 }, this.height),
-        text && label((from + to) / 2, top + 10, text, "middle", { style }));
+        this.band(run, height - STRIP_HEIGHT, { fill: colorOf(run.value), rx: 3 }, height),
+        fits(text, run) && label((from + to) / 2, height - 10, text, "middle", { style: `fill:${textColorOf(run.value)}` }));
     });
   }
 
   tipLabels() {
-    return this.labels.map(({ node, text, isName }) => {
-      const place = `translate(${this.position(node)},${this.ground + (this.upright ? 12 : 6)})`;
-      return label(0, 0, text, this.upright ? "middle" : "end", {
+    const { layout } = this;
+    return layout.labels.map(({ node, text, isName }) => {
+      const place = `translate(${layout.position(node)},${layout.ground + (layout.upright ? 12 : 6)})`;
+      return label(0, 0, text, layout.upright ? "middle" : "end", {
         class: isName ? "strong" : null,
-        style: this.room(node) < 13 ? "font-size:10px" : null,
-        transform: this.upright ? place : `${place} rotate(-90)`,
+        style: layout.room(node) < 13 ? "font-size:10px" : null,
+        transform: layout.upright ? place : `${place} rotate(-90)`,
       });
     });
   }
 
   /** What is hovered, selected or found. It changes often, so it has a layer of its own. */
   drawMarks() {
-    const outline = (node, attributes) => (
-      this.band(node, Math.max(this.level(node) - 5, 0), { rx: 3, ...attributes }, this.ground + 3)
+    const { layout } = this;
+    const { selected, hovered, found, step } = state;
+    const around = (run, node, attributes) => (
+      this.band(run, Math.max(layout.level(node) - 5, 0), { rx: 3, ...attributes }, layout.ground + 3, 0)
     );
-    const pins = (tips, color) => svg("path", {
-      class: "pins", fill: color, stroke: "#fff", "stroke-width": 0.8,
-      d: [...new Set(tips)].map((tip) => `M${this.x(tree.positions[tip])},${this.ground}l-6,-13h12Z`).join(""),
-    });
-    const newest = state.step ? tipCount + state.step - 1 : null;
-    const isTip = (node) => node !== null && node < tipCount;
+    const whole = (node) => ({ first: firstTip[node], last: lastTip[node] });
+    const selectedRuns = !selected ? [] : isWholeBranch(selected) ? [whole(selected.node)]
+      : runsOf(firstTip.slice(0, tipCount).map((tip) => selected.tips.has(tip))).filter(({ value }) => value);
+    const pinned = new Set([...found.map((row) => row.tip), hovered, selected?.node ?? null]);
+    const pins = [...pinned].filter((node) => node !== null && node < tipCount);
     fill(this.marks,
-      state.selected !== null && outline(state.selected, {
-        class: "selection", fill: "rgb(34 39 46 / 3%)", stroke: "#22272e", "stroke-width": 1.3,
-      }),
-      state.hovered !== null && outline(state.hovered, { fill: "rgb(34 39 46 / 9%)" }),
-      pins([...state.found.map((row) => row.tip), ...[state.hovered, state.selected].filter(isTip)], "#22272e"),
-      newest !== null && svg("path", {
-        class: "newest", d: this.link(newest), fill: "none", stroke: "#22272e", "stroke-width": 3,
-      }));
+      selectedRuns.map((run) => around(run, selected.node, { class: "selection" })),
+      hovered !== null && around(whole(hovered), hovered, { class: "hover" }),
+      svg("path", { class: "pins", d: pins.map((tip) => `M${layout.x(tree.positions[tip])},${layout.ground}l-6,-13h12Z`).join("") }),
+      step !== null && svg("path", { class: "newest", d: this.link(tipCount + step - 1) }));
   }
 
-  /** The branch that a point of the chart stands for, or null. */
-  nodeAt({ x, y }) {
-    if (x < this.left || x > this.right) return null;
-    const spans = (node) => this.x(leftEdge(node)) <= x && x <= this.x(rightEdge(node));
-    if (y > this.height - 20) return state.cut.clusters.find(({ node }) => node !== null && spans(node))?.node ?? null;
-    const tip = this.closed.find(spans) ?? null;
-    if (tip !== null && y > Math.min(this.level(tip), this.ground - 2)) return tip;
-    let nearest = null;
-    let reach = 12;
-    const offer = (node, [x1, x2], [y1, y2]) => {
-      const away = (value, a, b) => value - clamp(value, Math.min(a, b), Math.max(a, b));
-      const distance = Math.hypot(away(x, x1, x2), away(y, y1, y2));
-      if (distance < reach) [nearest, reach] = [node, distance];
-    };
-    for (const node of this.open) {
-      const sides = childrenOf(node);
-      offer(node, sides.map((side) => this.position(side)), [this.level(node), this.level(node)]);
-      for (const side of sides) {
-        offer(side, [this.position(side), this.position(side)], [this.level(node) + 3, this.level(side)]);
-      }
-    }
-    return nearest;
+  /** The cluster whose strip lies at a point of the chart, or null. */
+  clusterAt({ x, y }) {
+    if (y < this.layout.height - STRIP_HEIGHT) return null;
+    return this.runs.find((run) => this.span(run)[0] <= x && x <= this.span(run)[1])?.value ?? null;
+  }
+
+  get isZoomed() {
+    return this.view[1] - this.view[0] < 1 - 1e-9;
   }
 
   show(from, to) {
-    const span = clamp(to - from, Math.min(1, 6 / tipCount), 1);
+    const span = clamp(to - from, NARROWEST_VIEW, 1);
     const start = clamp((from + to - span) / 2, 0, 1 - span);
     this.view = [start, start + span];
     this.draw();
@@ -242,12 +174,14 @@ class Dendrogram {
 
   zoom(factor, center = (this.view[0] + this.view[1]) / 2) {
     const [from, to] = this.view;
-    const shrink = Math.max(1 / factor, Math.min(1, 6 / tipCount) / (to - from));
+    const shrink = Math.max(1 / factor, NARROWEST_VIEW / (to - from));
     this.show(center + (from - center) * shrink, center + (to - center) * shrink);
   }
 
+  /** A tip comes with as many neighbours as have room for their names. */
   zoomTo(node) {
-    const margin = 0.04 * (rightEdge(node) - leftEdge(node));
+    const neighbours = (this.layout.right - this.layout.left) / 48 / tipCount;
+    const margin = node < tipCount ? neighbours : 0.04 * (rightEdge(node) - leftEdge(node));
     this.show(leftEdge(node) - margin, rightEdge(node) + margin);
   }
 

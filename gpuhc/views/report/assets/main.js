@@ -1,6 +1,14 @@
+setUpMemory();
+setUpWidth();
+setUpTooltip();
 setUpSummary();
-setUpHierarchy();
+setUpOutline();
+const mainDendrogram = setUpHierarchy();
 setUpChoosing();
 setUpProfile();
+setUpKnownGroups();
 setUpMap();
 setUpData();
+setUpDownload();
+setUpSearch(mainDendrogram);
+byId("opening").remove();

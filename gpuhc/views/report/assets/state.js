@@ -1,42 +1,22 @@
-// What Python computed, and the few things that the reader can change.
-// A node is an index into the drawn tree: its tips from left to right, then its merges.
-
-const report = JSON.parse(document.getElementById("report-data").textContent);
-const { tree, word } = report;
-const tipCount = tree.children.length + 1;
-const root = 2 * tipCount - 2;
-const rows = report.rows.map(([name, tip, x, y, ...cells], index) => (
-  { index, name, tip, x, y, cells }
-));
-const clusteredRows = rows.filter((row) => row.tip !== null);
-
-const parents = Array(root + 1).fill(null);
-const firstTip = Array.from({ length: tipCount }, (_, tip) => tip);
-const lastTip = [...firstTip];
-tree.children.forEach(([left, right], merge) => {
-  parents[left] = parents[right] = tipCount + merge;
-  firstTip.push(firstTip[left]);
-  lastTip.push(lastTip[right]);
-});
-const rowOfTip = new Map(clusteredRows.map((row) => [row.tip, row]));
-
-const childrenOf = (node) => tree.children[node - tipCount];
-const holds = (node, tip) => firstTip[node] <= tip && tip <= lastTip[node];
-const rowsOf = (node) => clusteredRows.filter((row) => holds(node, row.tip));
-const nameOf = (node) => (tree.sizes[node] === 1 ? rowOfTip.get(node)?.name : undefined);
-
-for (const cut of report.cuts) cut.colors = new Map([...cut.colors, ...cut.rowColors ?? []]);
+// The few things that the reader can change, and who is told.
 
 const state = {
-  cut: report.cuts.find((cut) => cut.k === report.k),
+  cut: ownCut,
   // Where the reader has dragged the cut line, or null for the cut's own height.
   height: null,
+  // The names that the author or the reader gave, by a cluster's identity.
+  titles: Object.fromEntries(report.givenTitles.map(([code, title]) => [ownCut.level.identity(code), title])),
+  // Some rows: see selection.js.
   selected: null,
+  // A node.
   hovered: null,
-  // The rows that match the search.
+  // The rows that match the search, best first.
   found: [],
   // While stepping through the merges, how many have happened.
   step: null,
+  // Charts are drawn for this width, so that their text keeps its size.
+  width: 0,
+  printing: false,
 };
 const listeners = [];
 
@@ -46,12 +26,16 @@ function follow(keys, draw) {
   draw();
 }
 
+function sectionInSight() {
+  return [...document.querySelectorAll("section")].findLast((section) => (
+    !section.hidden && section.getBoundingClientRect().top < innerHeight / 2
+  ));
+}
+
 /** What the reader is looking at, which must stay put when the sections above it grow. */
 function anchor(changes) {
-  if (changes.height) return document.getElementById("dendrogram");
-  if (scrollY < 100) return document.body;
-  const sections = [...document.querySelectorAll("section")];
-  return sections.findLast((section) => section.getBoundingClientRect().top < innerHeight / 2) ?? document.body;
+  if ((changes.height ?? null) !== null) return byId("dendrogram");
+  return scrollY < 100 ? null : sectionInSight();
 }
 
 function change(changes) {
@@ -65,16 +49,34 @@ function change(changes) {
   if (held) scrollBy(0, held.getBoundingClientRect().top - before);
 }
 
-function chooseK(k) {
-  const cut = report.cuts.find((candidate) => candidate.k === k);
+const cutWith = (k) => stops.find((cut) => cut.k === k);
+
+function chooseCut(cut) {
   if (cut) change({ cut, height: null, step: null });
 }
 
-/** 0 for a row that was left out. */
-function clusterOf(row) {
-  if (row.tip === null) return 0;
-  return state.cut.rowClusters?.[row.index] ?? state.cut.nodeClusters[row.tip];
+/** Keep k and the reader's names over a reload of this tab. */
+function setUpMemory() {
+  const key = `gpuhc-${report.id}`;
+  try {
+    const saved = JSON.parse(sessionStorage.getItem(key));
+    if (saved) Object.assign(state, { cut: cuts[saved.place], titles: saved.titles });
+    follow(["cut", "titles"], () => sessionStorage.setItem(key, JSON.stringify({ place: cuts.indexOf(state.cut), titles: state.titles })));
+  } catch {
+    // A preview in a sandbox has no storage, and does without.
+    listeners.length = 0;
+  }
 }
 
-const colorOf = (number) => state.cut.colors.get(number);
-const nodeColor = (node) => colorOf(state.cut.nodeClusters[node]);
+function setUpWidth() {
+  const measure = () => change({ width: document.querySelector("main").clientWidth });
+  const print = (printing) => {
+    document.documentElement.classList.toggle("paper", printing);
+    change({ printing });
+    measure();
+  };
+  measure();
+  addEventListener("resize", measure);
+  addEventListener("beforeprint", () => print(true));
+  addEventListener("afterprint", () => print(false));
+}

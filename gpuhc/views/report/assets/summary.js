@@ -3,53 +3,62 @@
 function setUpSlider() {
   const slider = byId("k");
   // Its value is k itself. A k far past the others takes the next free stop.
-  const first = report.cuts[0].k;
-  Object.assign(slider, { min: first, max: first + report.cuts.length - 1 });
-  slider.disabled = report.cuts.length === 1;
-  slider.addEventListener("input", () => chooseK(report.cuts[slider.value - first].k));
+  const first = stops[0].k;
+  Object.assign(slider, { min: first, max: first + stops.length - 1, disabled: stops.length === 1 });
+  slider.addEventListener("input", () => chooseCut(stops[slider.value - first]));
+  byId("own-cut").textContent = `Back to the report's ${counted(ownCut.k, "cluster")}`;
+  byId("own-cut").onclick = () => chooseCut(ownCut);
   follow(["cut"], () => {
-    slider.value = first + report.cuts.indexOf(state.cut);
+    slider.value = first + stops.findLastIndex(({ k }) => k <= state.cut.k);
     slider.setAttribute("aria-valuetext", counted(state.cut.k, "cluster"));
     byId("k-value").textContent = formatNumber(state.cut.k);
+    byId("own-cut").hidden = state.cut === ownCut;
   });
+  follow(["width"], () => document.documentElement.style.setProperty("--bar", `${byId("bar").offsetHeight}px`));
+}
+
+/** A title that only sums up the traits gives way to them. */
+function titleCell({ code, traits }) {
+  const { level } = state.cut;
+  const title = state.cut.titlesAreTraits && traits.length ? givenTitle(level, code) : titleOf(level, code);
+  return [
+    title && html("strong", { class: "title" }, title),
+    traits.map(([quality, name]) => html("span", { class: "trait" }, quiet(quality), ` ${name} `)),
+  ];
+}
+
+function summaryColumns({ clusters, level }) {
+  const any = (fact) => clusters.some((cluster) => cluster[fact] !== null);
+  const share = ({ code }) => level.size(code) / leafCount;
+  return present([
+    { heading: "Cluster", kind: "cluster", cell: clusterButton },
+    { heading: state.cut.titlesAreTraits ? "Stands out by" : "Title", kind: "about", cell: titleCell },
+    { heading: "Size", kind: "size number", cell: ({ code }) => formatNumber(level.size(code)) },
+    { heading: "Share", kind: "share number", cell: (cluster) => [formatShare(share(cluster)), meter(share(cluster), colorOf(cluster.code))] },
+    any("weight") && { heading: "Weight", kind: "weight number", cell: ({ weight }) => formatNumber(weight) },
+    { heading: "Silhouette", kind: "silhouette number", cell: ({ silhouette }) => [formatScore(silhouette), meter(silhouette)] },
+    any("stability") && { heading: "Stability", kind: "stability", cell: ({ stability }) => stability ?? "–" },
+    { heading: `Typical ${word}`, kind: "medoid", cell: ({ code }) => shortened(level.medoid(code)?.name ?? "–", 140) },
+    { heading: "", kind: "action", cell: ({ code }) => renameButton(code) },
+  ]);
 }
 
 function drawSummary() {
-  const { k, clusters, verdict, note } = state.cut;
-  const total = tree.sizes[root];
-  const hasTraits = clusters.some(({ traits }) => traits.length);
-  const hasWeights = clusters[0].weight !== null;
-  const heading = (text, attributes) => html("th", { scope: "col", ...attributes }, text);
-  const numberCell = (...content) => html("td", { class: "number" }, content);
-  byId("headline").textContent = `${counted(total)} in ${counted(k, "cluster")}`;
+  const { k, clusters, verdict, cautions, note, level } = state.cut;
+  const columns = summaryColumns(state.cut);
+  byId("headline").textContent = `${counted(leafCount - level.leftOut)} in ${counted(k, "cluster")}`;
   byId("verdict").textContent = verdict;
   byId("clusters-note").textContent = note;
+  fill(byId("cautions"), cautions.map((caution) => html("li", null, caution))).hidden = cautions.length === 0;
+  byId("clusters").style.setProperty("--digits", String(numberOf(clusters.at(-1)?.code ?? 0)).length);
   fill(byId("clusters"),
-    html("thead", null, html("tr", null,
-      heading("Cluster"),
-      heading("Size", { class: "number" }),
-      heading("Share", { class: "number" }),
-      html("td"),
-      hasWeights && heading("Weight", { class: "number" }),
-      heading("Silhouette", { class: "number" }),
-      html("td"),
-      heading(`Typical ${word}`),
-      hasTraits && heading("Stands out by"))),
-    html("tbody", null, clusters.map((cluster) => html("tr", null,
-      html("td", null, clusterButton(cluster)),
-      numberCell(formatNumber(cluster.size)),
-      numberCell(html("span", { class: "quiet" }, formatShare(cluster.size / total))),
-      html("td", null, meter(cluster.size / total, colorOf(cluster.number))),
-      hasWeights && numberCell(formatNumber(cluster.weight)),
-      numberCell(formatScore(cluster.silhouette)),
-      html("td", null, meter(cluster.silhouette)),
-      html("td", { class: "clips" }, cluster.medoid ?? "–"),
-      hasTraits && html("td", null, cluster.traits.map(([quality, name]) => (
-        html("span", { class: "trait" }, html("span", { class: "quiet" }, quality), ` ${name}`)
-      )))))));
+    html("thead", null, html("tr", null, columns.map(({ heading, kind }) => html(heading ? "th" : "td", { scope: "col", class: kind }, heading)))),
+    html("tbody", null, clusters.map((cluster) => html("tr", null, columns.map(({ heading, kind, cell }) => (
+      html("td", { class: kind, "data-heading": heading }, cell(cluster))
+    ))))));
 }
 
 function setUpSummary() {
   setUpSlider();
-  follow(["cut", "selected"], drawSummary);
+  follow(["cut", "selected", "titles"], drawSummary);
 }
