@@ -96,7 +96,7 @@ def job_rows(job: Job, result: Result) -> Iterator[list[str]]:
         own = [""] * len(own)
 
 
-def _table(header: tuple[str, ...], rows: list[list[str]]) -> str:
+def table(header: tuple[str, ...], rows: list[list[str]]) -> str:
     return "\n".join(
         "| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]
     )
@@ -139,16 +139,16 @@ def render(suites: dict[str, Suite], folder: Path) -> str:
         overview.append([suite.title, f"`python -m bench {name}`", *counts])
         own_conditions = _conditions(by_job.values())
         notes = [suite.about] if own_conditions == conditions else [suite.about, own_conditions]
-        sections += [f"## {suite.title}", *notes, _table(COLUMNS, rows)]
+        sections += [f"## {suite.title}", *notes, table(COLUMNS, rows)]
     first_rows = [next(job_rows(job, result)) for job, result, _ in leading]
     opening = TEMPLATE.read_text(encoding="utf-8").format(
-        headlines=_table(
+        headlines=table(
             ("Job", "gpuhc", "Peak", "Beside", "Time", "Result"),
             [[row[column] for column in (0, 2, 3, 4, 5, 7)] for row in first_rows],
         ),
         conditions=conditions,
-        overview=_table(("Suite", "Command", "Targets met", "Missed", "Not measured"), overview),
-        missed=_table(("Job", "Beside", "Result", "Target"), missed),
+        overview=table(("Suite", "Command", "Targets met", "Missed", "Not measured"), overview),
+        missed=table(("Job", "Beside", "Result", "Target"), missed),
     )
     return "\n\n".join([opening.strip(), *sections]) + "\n"
 

@@ -55,6 +55,7 @@ def _counted(name, **counts):
         tally[name].update(counts, seconds=time.thread_time() - started)
 
 
+@cache
 def name_of(function):
     """Such as for_cells(pair_cell(minkowski)). Captured numbers are left out."""
     captured = (cell.cell_contents for cell in function.__closure__ or ())
@@ -105,16 +106,16 @@ def _launch(stream, config, program, *parameters):
     name, grid, block = _current.name, config.grid, config.block
     if KERNELS and _current.is_ours:
         _record(program, name, math.prod(block))
-    with _counted(name, launches=1, threads=math.prod(grid + block)) as counts:
-        ran = program.run(name, grid, block, parameters, _current.ranges, order.getrandbits(63))
-        counts.update(float64_operations=ran.float64_operations, bytes=ran.bytes)
+    ran = program.run(name, grid, block, parameters, _current.ranges, order.getrandbits(63))
+    _current.counts.update(threads=math.prod(grid + block), bytes=ran.bytes)
+    _current.counts.update(float64_operations=ran.float64_operations)
 
 
 def _on_emulator(gpu, kernel, grid, block, arguments):
     def note_range(array):
         _current.ranges.append((array.data.ctypes.data, array.data.ctypes.data + array.data.nbytes))
 
-    with _lock:
+    with _lock, _counted(name_of(kernel.py_func), launches=1) as _current.counts:
         _current.name, _current.ranges = name_of(kernel.py_func), []
         _current.is_ours = kernel.py_func.__module__.startswith("gpuhc")
         cuda_launch.with_arrays(arguments, note_range)
