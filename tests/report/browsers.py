@@ -1,4 +1,4 @@
-"""One small set of a reader's actions, in Chromium through Playwright and in Firefox through Marionette."""
+"""A reader's actions, in Chromium through Playwright and in Firefox through Marionette."""
 
 import csv
 import io
@@ -78,8 +78,9 @@ class Reader:
         return self.run(
             """((element) => {
                 const {top, bottom, left, right} = box(element);
-                const isOff = top < box(one('#bar')).bottom || bottom > innerHeight || left < 0 || right > innerWidth;
-                if (isOff && !element.closest('#bar')) element.scrollIntoView({block: 'center', inline: 'nearest'});
+                const isOff = top < box(one('#bar')).bottom || bottom > innerHeight
+                    || left < 0 || right > innerWidth;
+                if (isOff && !element.closest('#bar')) element.scrollIntoView({block: 'center'});
                 const {x, y, width, height} = box(element);
                 return [x + width / 2, y + height / 2];
             })(all(a).find(e => e.textContent.trim().startsWith(b ?? '')))""",

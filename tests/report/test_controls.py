@@ -121,7 +121,8 @@ def test_a_phone_shows_everything_at_a_size_to_read(reader, pages):
     reader.open(pages.report(wines)[1], PHONE)
     assert reader.run("document.documentElement.scrollWidth <= innerWidth")
     assert reader.run("all('svg, .grip, nav a').every(e => box(e).right <= innerWidth)")
-    sizes = "all('svg text').filter(e => box(e).width).map(e => parseFloat(getComputedStyle(e).fontSize) * e.closest('svg').getScreenCTM().a)"
+    sizes = """all('svg text').filter(e => box(e).width).map(
+        e => parseFloat(getComputedStyle(e).fontSize) * e.closest('svg').getScreenCTM().a)"""
     assert min(reader.run(sizes)) >= 9.9
     for section in ("hierarchy", "profile", "data"):
         reader.tap(reader.centre(f"nav a[href='#{section}']"))

@@ -160,9 +160,12 @@ def test_only_the_columns_that_were_asked_for_reach_the_page(reader, pages, opti
 
 @chromium_only
 def test_the_unused_columns_of_an_older_saved_tree_stay_out(reader, pages):
-    tree, path = pages.report(lambda: gpuhc.load(DATA / "format-1.npz"), 2)
-    carried, page = tree.prepared.carried, path.read_text()
-    assert carried.size > 0
-    assert not any(f'"{cell}"' in page for cell in [*carried, *carried.to_numpy().ravel()])
-    reader.open(path)
+    def older():
+        tree = gpuhc.load(DATA / "format-1.npz")
+        tree.prepared.carried["note"] = "secret"
+        return tree
+
+    tree, path = pages.report(older, 2)
+    assert "secret" not in path.read_text()
+    assert reader.open(path).texts("#rows th") == ["name", "cluster", "x", "kind", "grade", "flag"]
     assert reader.downloaded("cluster") == as_text(tree.cut(2))

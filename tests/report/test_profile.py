@@ -10,8 +10,9 @@ from tests.report.conftest import DATA, penguins
 def shares_of(reader, name):
     """By category, what the variable's panel shows for each cluster."""
     return reader.run(
-        """Object.fromEntries([...all('figure').find(f => f.querySelector('span').textContent === a)
-            .querySelectorAll('.shares p')].map(p => [p.textContent, [...p.nextSibling.children].map(e => e.textContent)]))""",
+        """Object.fromEntries(all('.shares p')
+            .filter(p => p.closest('figure').querySelector('span').textContent === a)
+            .map(p => [p.textContent, [...p.nextSibling.children].map(e => e.textContent)]))""",
         name,
     )
 
@@ -71,9 +72,8 @@ def test_large_heights_are_not_clipped(reader, pages):
     reader.open(pages.report(budgets, 4)[1]).choose(2)
     assert reader.text(".grip") == "↕ 4.55T"
     assert reader.run("one('.grip').scrollWidth <= one('.grip').clientWidth")
-    assert reader.run(
-        "all('#dendrogram .heights text').every(e => box(e).left >= box(one('#dendrogram')).left - 2)"
-    )
+    lefts = reader.run("all('#dendrogram .heights text').map(e => box(e).left)")
+    assert min(lefts) >= reader.box("#dendrogram")["left"] - 2
 
 
 QUESTIONS = [
@@ -97,8 +97,8 @@ def test_long_labels_differ_and_can_be_read_whole(reader, pages):
     assert sorted(reader.texts("figcaption span")) == sorted(QUESTIONS)
     assert sorted(row[0] for row in reader.table("#strength")) == sorted(QUESTIONS)
     assert reader.texts("#rows th")[2:] == QUESTIONS
-    clipped = "all('#profile :is(figcaption span, td, p), #clusters td').filter(e => e.scrollWidth > e.clientWidth + 1)"
-    assert reader.run(f"{clipped}.length") == 0
+    labels = "#profile :is(figcaption span, td, p), #clusters td"
+    assert reader.run("all(a).every(e => e.scrollWidth <= e.clientWidth + 1)", labels)
     assert len(set(reader.texts("#radar .spoke"))) == 3
     reader.tap(reader.centre("#radar .spoke"))
     assert reader.text("#tooltip") == QUESTIONS[1]
