@@ -19,7 +19,7 @@ from gpuhc.support.errors import Row
 from gpuhc.support.validation import RowError
 
 # A float32 product pays for a maximum from this many columns, and pairs of points for each cell.
-_SHORTLIST_COLUMNS, _SHORTLIST_PAIRS = 96, 12
+SHORTLIST_COLUMNS, _SHORTLIST_PAIRS = 96, 12
 
 
 class DenseRows(Source):
@@ -105,7 +105,7 @@ class DenseRows(Source):
         """False where a shortlist would not pay, or a product has broken its bound."""
         device, shape = self.device, (len(rows.starts) - 1, len(columns.starts) - 1)
         has_pairs = len(rows.shares) * len(columns.shares) >= _SHORTLIST_PAIRS * math.prod(shape)
-        if not (self.formula.is_squared and self.columns >= _SHORTLIST_COLUMNS and has_pairs):
+        if not (self.formula.is_squared and self.columns >= SHORTLIST_COLUMNS and has_pairs):
             return False
         blocks = rows.points, columns.points
         tile = device.scratch("point tile", tuple(len(b.slots) for b in blocks), np.float32)

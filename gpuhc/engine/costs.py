@@ -7,6 +7,8 @@ of threads, so that never changes a result.
 import math
 from typing import NamedTuple
 
+from gpuhc.distances.dense import SHORTLIST_COLUMNS
+
 # How clusters are held while they merge on neighbour lists.
 MEANS, BOXES, MEMBERS_WITH_MEANS, MEMBERS_ALONE = "means", "boxes", "members and means", "members"
 _ROUND = 150_000
@@ -33,7 +35,7 @@ class Costs(NamedTuple):
         return searching + measuring + rounds * _ROUND
 
 
-def costs_of(store: str, count: int, columns: int, stops_early: bool) -> Costs:
+def costs_of(store: str, count: int, columns: int, largest: bool, stops_early: bool) -> Costs:
     if store == MEANS:
         return Costs(7 + 0.013 * columns, 5000, 0.3 + 0.004 * columns, 300 + columns, 0)
     if store == BOXES:
@@ -42,4 +44,6 @@ def costs_of(store: str, count: int, columns: int, stops_early: bool) -> Costs:
     if store == MEMBERS_ALONE:  # A second search would cost as much as that pass.
         return Costs(7, math.inf, 0, 0, 0, whole_pass)
     candidate = 0.004 * columns * (columns > 64)
-    return Costs(7, 2000 + 200 * min(columns, 64), candidate, 1500, 80 + columns, whole_pass)
+    # A shortlisted maximum is measured again in float64, once for each cell.
+    cell = 7 + 0.06 * columns * (largest and columns >= SHORTLIST_COLUMNS)
+    return Costs(cell, 2000 + 100 * min(columns, 64), candidate, 1500, 80 + columns / 2, whole_pass)

@@ -63,7 +63,7 @@ class Plan(NamedTuple):
     # The most centroid merges that are guessed before they are checked.
     batch: int = 0
     store: str = ""
-    costs: Costs = costs.costs_of(costs.MEANS, 0, 0, False)
+    costs: Costs = costs.costs_of(costs.MEANS, 0, 0, False, False)
     ceiling: float = math.inf
     # The lists' part of the whole time, for the progress bar.
     lists_share: float = 1.0
@@ -138,7 +138,8 @@ def choose_plan(job: Job, tuning: Tuning, memory: int, taken: int, forced: str |
 def _plan(job: Job, tuning: Tuning, route: str, reason: str, width: int, spare: int) -> Plan:
     """`spare` is the memory that the route could do without."""
     count, store = job.count, _store(job, tuning, route)
-    prices = costs.costs_of(store, count, job.columns, job.ceiling < math.inf)
+    largest = job.method.rule == rules.COMPLETE
+    prices = costs.costs_of(store, count, job.columns, largest, job.ceiling < math.inf)
     # The lists are gone by the time of the matrix.
     largest_matrix = math.isqrt((spare + count * width * (_FOUND_BYTES + _LIST_BYTES)) // 8)
     return Plan(

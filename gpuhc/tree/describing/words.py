@@ -82,7 +82,9 @@ def _incidence(lists: list[list[str]]) -> tuple[Any, HostArray]:
 
     columns, texts = pd.factorize(np.array(list(chain.from_iterable(lists)), object))
     starts = np.cumsum([0, *map(len, lists)])
-    return sparse.csr_array((np.ones(len(columns)), columns, starts), (len(lists), len(texts))), texts
+    return sparse.csr_array(
+        (np.ones(len(columns)), columns, starts), (len(lists), len(texts))
+    ), texts
 
 
 def _words_in(texts: Iterable[str]) -> list[list[str]]:

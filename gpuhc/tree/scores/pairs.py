@@ -189,7 +189,9 @@ class Pairs:
         """The leaves' weighted sums of distances to one group, on the calling thread."""
         if len(leaves) <= _LISTED_ROWS and self.metric.zero_on_twins:
             listed = np.repeat(leaves, len(group.leaves)), np.tile(group.leaves, len(leaves))
-            return np.einsum("ij,j->i", self.between(*listed).reshape(len(leaves), -1), group.shares)
+            return np.einsum(
+                "ij,j->i", self.between(*listed).reshape(len(leaves), -1), group.shares
+            )
         totals, weights = np.zeros(len(leaves)), group.shares * self.scale
         sides = (side.astype(np.int32) for side in (leaves, group.leaves))
         blocks = [self.source.blocks(side, side=self.source.side) for side in sides]
