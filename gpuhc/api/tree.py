@@ -132,8 +132,8 @@ class Tree(Clustering):
     ) -> Figure:
         """The table with both dendrograms and a bar for each annotation, or else the distances.
 
-        `variables` is a list of names, or how many to take by their variance before scaling: 100
-        by default. `scale` gives z-scores within "variables" or "rows", or is "none".
+        `variables` is a list of names, or how many to take by their variance before scaling.
+        `scale` gives z-scores within "variables" or within "rows", or is "none".
         """
         from gpuhc.views.figures.heatmap import plot_heatmap
 

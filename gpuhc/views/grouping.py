@@ -132,7 +132,9 @@ def metric_words(tree: Clustering) -> str:
 def conditions(tree: Clustering) -> str:
     """Such as "Ward linkage, Euclidean distance, standardized"."""
     text = f"{method_words(tree)}, {metric_words(tree)}"
-    return text[0].upper() + text[1:] + (", standardized" if tree.prepared.standardized else "")
+    if tree.prepared.standardized:
+        text += ", robustly scaled" if tree.info.get("scaling") == "robust" else ", standardized"
+    return text[0].upper() + text[1:]
 
 
 def _spelled(name: str) -> str:

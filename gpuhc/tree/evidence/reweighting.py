@@ -47,18 +47,14 @@ class Reweighting:
             np.ldexp(points, -np.frexp(largest)[1]), metric.name if is_angle else None, roots
         )
 
-    def distances(self, samples: HostArray) -> HostArray:
-        """A condensed matrix, up to a factor, for each row of column numbers that defines one."""
-        points, (count, width) = self.points, self.points.shape
-        weights = np.empty((len(samples), width))
-        for row, columns in zip(weights, samples, strict=True):
-            row[:] = np.bincount(columns, minlength=width)
-        sums = self._pair_sums(weights)
+    def distances(self, weights: HostArray) -> HostArray:
+        """A condensed matrix, up to a factor, for each row of weights that defines one."""
+        points, sums = self.points, self._pair_sums(weights)
         if self.angle is not None:
-            first, second = np.triu_indices(count, 1)
+            first, second = np.triu_indices(len(points), 1)
             spreads = squares = weights @ np.square(points).T
             if self.angle != "cosine":
-                totals = weights @ points.T / np.sqrt(samples.shape[1])
+                totals = weights @ points.T / np.sqrt(weights.sum(axis=1, keepdims=True))
                 sums -= totals[:, first] * totals[:, second]
                 spreads = squares - np.square(totals)
             defined = (spreads > _FLAT * squares).all(axis=1)

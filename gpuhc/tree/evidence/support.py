@@ -33,22 +33,30 @@ def branch_support(tree: Clustered, draws: int = 1000, seed: int = 0) -> pd.Data
     """
     draws, topology = check_count("draws", draws, 1), tree.topology
     resampler = Resampler(tree, seed, "Resampling variables")
-    _check_variables(tree)
+    _check_metric(tree)
     points = resampler.points()
-    n, width = points.shape
+    owners = _owners(tree, points.shape[1])
+    n, width = points.shape[0], int(owners[-1]) + 1
+    if n < 2 or width < 3:
+        raise ValueError(
+            f"Support needs at least three variables and two rows, not {width} and {n}. "
+            "Use stability(k), which resamples the rows."
+        )
     sizes = np.unique(np.maximum(width * _TENTHS // 10, 2))
     reweighting = Reweighting.of(points, tree.metric, tree.method)
-    step = int(np.clip(_BATCH_CELLS // max(n * n // 2, width), 1, _BATCH_DRAWS))
+    step = int(np.clip(_BATCH_CELLS // max(n * n // 2, len(owners)), 1, _BATCH_DRAWS))
     batches = [(scale, first) for scale in range(len(sizes)) for first in range(0, draws, step)]
 
     def linkages(samples: HostArray) -> Iterator[HostArray]:
         """A draw that leaves some distance undefined, as a constant row does, has no tree."""
+        repeats = np.array([np.bincount(sample, minlength=width)[owners] for sample in samples])
         if reweighting is None:
-            for columns in samples:
+            for times in repeats:
+                columns = np.repeat(np.arange(len(owners)), times)
                 with suppress(RowError):
                     yield resampler.linkage(points[:, columns], tree.sample_weight)
         else:
-            for distances in reweighting.distances(samples):
+            for distances in reweighting.distances(repeats.astype(np.float64)):
                 yield resampler.linkage(distances, tree.sample_weight, METRICS["precomputed"])
 
     def count_batch(index: int) -> None:
@@ -112,16 +120,18 @@ def fit_probabilities(
     return bp, au
 
 
-def _check_variables(tree: Clustered) -> None:
+def _check_metric(tree: Clustered) -> None:
     name = tree.metric.name
     if tree.metric.is_given or tree.metric.on_globe or name == "mahalanobis":
         raise ValueError(
             f"Support resamples the variables, which {name} distances do not allow. "
             "Use stability(k), which resamples the rows."
         )
-    count, width = tree.prepared.points.shape
-    if count < 2 or width < 3:
-        raise ValueError(
-            f"Support resamples the variables, and needs at least three and two rows, not {width} "
-            f"and {count}. Use stability(k), which resamples the rows."
-        )
+
+
+def _owners(tree: Clustered, columns: int) -> HostArray:
+    """Each column's variable: the indicators of one category variable are drawn together."""
+    encoding = tree.prepared.encoding
+    if encoding is None or tree.prepared.target == "columns":
+        return np.arange(columns)
+    return encoding.owners()

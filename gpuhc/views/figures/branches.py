@@ -67,19 +67,18 @@ def draw_branches(
     outline: Outline,
     tip_positions: Floats,
     line_width: float,
-    sideways: bool = False,
 ) -> None:
     """Draw the outline in the clusters' colours."""
     topology, codes = grouping.tree.topology, grouping.codes_of(outline.nodes)
     colors, merges = cluster_rgba(grouping, codes), slice(len(outline.tips), None)
-    elbows = draw_links(ax, topology, outline, tip_positions, colors[merges], line_width, sideways)
+    elbows = draw_links(ax, topology, outline, tip_positions, colors[merges], line_width)
     # A cluster's own stem has its colour up to the cut, so that a lone leaf has one too.
     child = outline.children.ravel()
     is_stem = codes[child] != codes[merges].repeat(2)
     stems = elbows[is_stem, :2]
     reach = np.maximum(topology.top if grouping.height is None else grouping.height, stems[:, 0, 1])
     stems[:, 1, 1] = np.minimum(stems[:, 1, 1], reach)
-    _add_lines(ax, stems, colors[child[is_stem]], line_width, sideways)
+    _add_lines(ax, stems, colors[child[is_stem]], line_width, False)
 
 
 def cluster_rgba(grouping: Grouping, codes: Indices) -> Floats:

@@ -21,7 +21,8 @@ from gpuhc.views.variables import common_categories, is_categorical, means_and_d
 if TYPE_CHECKING:
     from gpuhc.tree.clustering import Clustering
 
-MOST_VARIABLES = 100
+# By default all of up to 100 variables are shown, and of more, as many as fit a page.
+MOST_VARIABLES, PAGE_OF_VARIABLES = 100, 60
 MOST_BANDS = 1_000
 # The variables are compared on this many rows, and measured in blocks of this many values.
 _COMPARED_ROWS, _BLOCK_CELLS = 20_000, 1 << 22
@@ -47,7 +48,9 @@ def table_cells(
     """Nothing here looks at the clusters: variables that were picked to fit them always do."""
     if scale not in (None, *SCALES):
         raise ValueError(f"scale= is one of {', '.join(map(repr, SCALES))}, not {scale!r}.")
-    chosen = _chosen(tree, table, MOST_VARIABLES if variables is None else variables)
+    if variables is None:
+        variables = MOST_VARIABLES if table.shape[1] <= MOST_VARIABLES else PAGE_OF_VARIABLES
+    chosen = _chosen(tree, table, variables)
     numbers, names = _as_numbers(tree, table.iloc[:, chosen])
     scale = scale or _usual_scale(tree, table)
     if scale == "rows":
@@ -56,8 +59,10 @@ def table_cells(
         numbers = _standard_scores(numbers, tree.sample_weight)
 
     notes, n = [], tree.topology.n_leaves
-    if len(chosen) < table.shape[1] and isinstance(variables, Integral | None):
+    if len(chosen) < table.shape[1] and isinstance(variables, Integral):
         notes.append(f"The {len(chosen):,} most variable of {table.shape[1]:,} variables.")
+    if tree.info.get("log"):
+        notes.append("Logarithms as in the clustering.")
     column_tree, order = None, np.arange(len(names))
     if cluster_variables and len(names) > 2 and n > 2:
         column_tree = _column_tree(numbers[evenly_spaced_leaves(tree.topology, _COMPARED_ROWS)])
@@ -127,15 +132,11 @@ def _as_numbers(tree: Clustering, table: pd.DataFrame) -> tuple[Floats, list[str
 def _logged(tree: Clustering, table: pd.DataFrame) -> Floats:
     """The numbers, with the logarithms that they were clustered by."""
     numbers, encoding = table.to_numpy(float, copy=True), tree.prepared.encoding
-    if encoding is not None and getattr(encoding, "log", None):
-        everywhere = tree.prepared.target == "columns"
-        is_logged = (
-            np.isin(tree.names, encoding.log)[:, None]
-            if everywhere
-            else table.columns.isin(encoding.log)
-        )
-        np.log1p(numbers, out=numbers, where=is_logged)
-    return numbers
+    if encoding is None or not encoding.log:
+        return numbers
+    if tree.prepared.target == "columns":
+        return np.log1p(numbers, out=numbers, where=np.isin(tree.names, encoding.log)[:, None])
+    return np.log1p(numbers, out=numbers, where=table.columns.isin(encoding.log))
 
 
 def _standard_scores(numbers: Floats, weights: Floats | None) -> Floats:

@@ -65,8 +65,8 @@ def plot_heatmap(
     _draw_cells(axes["cells"], axes["scale"], cells, n)
     if grouping.cut.nodes is not None and grouping.k <= legends.MOST_IN_LEGEND:
         starts, codes = grouping.runs
-        for boundary in starts[1:] if codes.all() or n <= MOST_NAMES else ():
-            axes["cells"].axhline(boundary, color="white", linewidth=1.6)
+        for boundary in starts[1:] if codes.all() or rows else ():
+            axes["cells"].axhline(boundary, color="white", linewidth=1.6 if rows else 0.7)
     axes["cells"].yaxis.tick_right()
     for axis, names, inches in (
         (axes["cells"].yaxis, rows, height),
@@ -75,9 +75,10 @@ def plot_heatmap(
         size = _font_size(inches, len(names))
         is_crowded = names is columns and style.text_inches(names, size) * len(names) > inches
         style.name_ticks(axis, np.arange(len(names)) + 0.5, names, size, 90 * is_crowded)
-    _draw_side(axes["rows"], axes["bars"], grouping, keys, height)
+    _draw_bars(axes["bars"], grouping, keys, height)
+    _draw_tree(axes["rows"], tree.topology, sideways=True)
     if cells.column_tree is not None:
-        _draw_top(axes["columns"], cells.column_tree)
+        _draw_tree(axes["columns"], cells.column_tree, sideways=False)
 
     corner: dict[str, Any] = {"x": 0.012, "y": 1 - _MARGIN / figure.get_figheight(), "ha": "left"}
     figure.suptitle(grouping.headline, fontsize=11.5, weight="bold", color=INK, **corner)
@@ -192,31 +193,22 @@ def _color_scale(cells: Cells) -> tuple[str, float, float]:
     return ("viridis", low, high) if low < high else ("viridis", values.min(), values.max() + 1)
 
 
-def _draw_side(
-    side: Axes, bars: Axes, grouping: Grouping, keys: list[ColorKey], inches: float
-) -> None:
-    """The tree on its side, then a bar for the clusters and one for each annotation."""
+def _draw_bars(ax: Axes, grouping: Grouping, keys: list[ColorKey], inches: float) -> None:
+    """One for the clusters, and one for each annotation."""
     topology = grouping.tree.topology
-    n, (outline, places) = topology.n_leaves, branches.thinned(topology, MOST_TIPS)
-    branches.draw_branches(side, grouping, outline, places, _line_width(n), sideways=True)
-    side.set(xlim=(1.01 * branches.peak_height(topology, outline), 0), ylim=(n, 0))
-    bars.set(xlim=(0, 1 + len(keys)), ylim=(n, 0))
-    points = inches * style.POINTS_PER_INCH
-    branches.draw_cluster_bar(bars, grouping, (0, 0.88), points, sideways=True)
+    ax.set(xlim=(0, 1 + len(keys)), ylim=(topology.n_leaves, 0))
+    branches.draw_cluster_bar(ax, grouping, (0, 0.88), inches * style.POINTS_PER_INCH, True)
     leaves = evenly_spaced_leaves(topology, branches.MOST_STRANDS)
-    spans = branches.equal_spans(len(leaves), n)
+    spans = branches.equal_spans(len(leaves), topology.n_leaves)
     for place, key in enumerate(keys, 1):
-        across = place, place + 0.88
-        branches.draw_bar(bars, spans, key.codes[leaves], key.colors, across, sideways=True)
+        branches.draw_bar(ax, spans, key.codes[leaves], key.colors, (place, place + 0.88), True)
     names = ["cluster", *(shortened(key.name) for key in keys)]
-    style.name_ticks(bars.xaxis, np.arange(len(names)) + 0.44, names, 8, 90)
+    style.name_ticks(ax.xaxis, np.arange(len(names)) + 0.44, names, 8, 90)
 
 
-def _draw_top(ax: Axes, topology: Topology) -> None:
+def _draw_tree(ax: Axes, topology: Topology, sideways: bool) -> None:
+    """In black, so that colour is left to the cells and the bars."""
     n, (outline, places) = topology.n_leaves, branches.thinned(topology, MOST_TIPS)
-    branches.draw_links(ax, topology, outline, places, INK, 0.8 * _line_width(n))
-    ax.set(xlim=(0, n), ylim=(0, 1.05 * branches.peak_height(topology, outline)))
-
-
-def _line_width(leaves: int) -> float:
-    return 1.0 if leaves <= 100 else 0.6
+    branches.draw_links(ax, topology, outline, places, INK, 0.8 if n <= 100 else 0.5, sideways)
+    peak = 1.03 * branches.peak_height(topology, outline)
+    ax.set(xlim=(peak, 0) if sideways else (0, n), ylim=(n, 0) if sideways else (0, peak))
