@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from matplotlib.collections import PolyCollection
 
-from gpuhc.tree.cuts.flat import check_count
 from gpuhc.views.annotations import ColorKey, color_keys
 from gpuhc.views.colors import INK, MUTED
 from gpuhc.views.figures import branches, legends, style
 from gpuhc.views.figures.support import mark_support
-from gpuhc.views.grouping import Grouping, conditions, counted, item_word, leaf_name, shortened
+from gpuhc.views.figures.tips import COUNTED_BRANCHES, Tips, choose_tips
+from gpuhc.views.grouping import Grouping, conditions, leaf_name, shortened
 from gpuhc.views.outline import Floats, Indices, Outline, drawn_heights
 
 if TYPE_CHECKING:
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 Sheet = TypeVar("Sheet", bound="Figure")
 
-MOST_NAMED_LEAVES = 200
-COUNTED_BRANCHES = 60
 MOST_BOXES = 50
 SMALLEST_FONT = 4
 HEIGHT = 5.4
@@ -37,11 +35,7 @@ SHOWN_MEMBERS = 12
 
 @dataclass(frozen=True)
 class Dendrogram:
-    """A tree of more than `max_leaves` leaves is drawn down to that many counted branches.
-
-    By default up to 200 leaves are all drawn, and a larger tree gets 60 branches. Where those do
-    not reach the clusters, it is thinned to evenly spaced leaves instead.
-    """
+    """A tree of more than `max_leaves` leaves is drawn down to that many counted branches."""
 
     grouping: Grouping
     max_leaves: int | None = None
@@ -50,38 +44,23 @@ class Dendrogram:
     def plot(self, ax: Axes | None = None) -> Figure:
         if ax is None:
             return self._fill(style.new_figure)
-        self._draw(ax, *self._outline(), color_keys(self.grouping.tree))
+        self._draw(ax, choose_tips(self.grouping, self.max_leaves), color_keys(self.grouping.tree))
         return ax.get_figure(root=True)  # type: ignore[return-value]
 
     def png(self) -> bytes:
         """The figure as an image, leaving pyplot's figures alone."""
         return self._fill(style.StandaloneFigure)._repr_png_()
 
-    def _outline(self) -> tuple[Outline, Floats | None]:
-        """Also the tips' positions, where the tree is thinned."""
-        grouping, topology = self.grouping, self.grouping.tree.topology
-        if self.max_leaves is not None:
-            return Outline.of(topology, check_count("max_leaves", self.max_leaves, 1)), None
-        if topology.n_leaves <= MOST_NAMED_LEAVES:
-            return Outline.of(topology, MOST_NAMED_LEAVES), None
-        tips = min(max(COUNTED_BRANCHES, 2 * grouping.k), MOST_NAMED_LEAVES)
-        outline = Outline.of(topology, tips)
-        codes = grouping.codes_of(outline.tips)
-        reaches = topology.sizes[outline.tips][codes > 0].sum() == grouping.sizes.sum()
-        if reaches and np.mean(codes > 0) >= 0.7:
-            return outline, None
-        return branches.thinned(topology, branches.MOST_STRANDS // 2)
-
     def _fill(self, new_figure: Callable[[float, float], Sheet]) -> Sheet:
         grouping, keys = self.grouping, color_keys(self.grouping.tree)
-        outline, places = self._outline()
+        tips = choose_tips(grouping, self.max_leaves)
         height = HEIGHT + len(keys) * BAR / style.POINTS_PER_INCH + 1.5 * (self.support is not None)
-        width = 10.0 if places is not None else self._width(outline)
+        width = self._width(tips.outline) if tips.places is None else 10.0
         figure = new_figure(width, height)
-        self._draw(figure.subplots(), outline, places, keys)
+        self._draw(figure.subplots(), tips, keys)
         figure.set_figwidth(width + legends.legend_inches(keys, HEIGHT - 1.5))
-        if grouping.k <= legends.MOST_IN_LEGEND and grouping.k + bool(grouping.cut.left_out) > 1:
-            legends.cluster_legend(figure, grouping, np.arange(1, grouping.k + 1))
+        if len(tips.listed) and grouping.k + bool(grouping.cut.left_out) > 1:
+            legends.cluster_legend(figure, grouping, tips.listed)
         return figure
 
     def _width(self, outline: Outline) -> float:
@@ -95,9 +74,8 @@ class Dendrogram:
         for_support = 0 if self.support is None else 1.5 + 0.22 * len(tips)
         return min(max(6.4, width, for_support, 0.4 * k * (k <= MOST_BOXES)), 18)
 
-    def _draw(
-        self, ax: Axes, outline: Outline, places: Floats | None, keys: list[ColorKey]
-    ) -> None:
+    def _draw(self, ax: Axes, tips: Tips, keys: list[ColorKey]) -> None:
+        outline, places = tips.outline, tips.places
         grouping, topology = self.grouping, self.grouping.tree.topology
         width, peak = style.width_in_points(ax), branches.peak_height(topology, outline)
         if places is None:
@@ -131,7 +109,7 @@ class Dendrogram:
             legends.annotation_legends(ax, keys, HEIGHT - 1.5)
         if places is None:
             _label_tips(ax, grouping, outline.tips, positions, floor, spacing)
-        notes = _notes(grouping, outline, is_thinned=places is not None)
+        notes = _notes(grouping, tips.note)
         if self.support is not None:
             notes.append(mark_support(ax, topology, outline, positions, self.support))
         style.heading(ax, grouping.headline, "\n".join(notes))
@@ -151,23 +129,14 @@ def _frame(ax: Axes, grouping: Grouping, span: float, floor: float, peak: float)
         ax.axhline(line, color=INK, linewidth=0.8, linestyle=(0, (5, 3)), zorder=3)
 
 
-def _notes(grouping: Grouping, outline: Outline, is_thinned: bool) -> list[str]:
+def _notes(grouping: Grouping, of_tips: str) -> list[str]:
     tree, height = grouping.tree, grouping.height
-    topology, word, first = tree.topology, item_word(tree), conditions(tree)
+    topology, first = tree.topology, conditions(tree)
     if grouping.cut.inversion:
         first += ". The cut falls within an inversion."
     elif grouping.k > 1 and height is not None:
         first += f". Cut at {height:{',.0f' if 1e4 <= height < 1e12 else '.4g'}}."
-    notes, count = [first], len(outline.tips)
-    if count < topology.n_leaves and is_thinned:
-        notes.append(f"Drawn through {counted(count, word)}, evenly spaced along the tree.")
-    elif count < topology.n_leaves:
-        notes.append(f"The top {count:,} branches, with their numbers of {word}s.")
-        if not grouping.codes_of(outline.tips).all():
-            notes[-1] += " Grey ones hold several clusters" + " or none" * bool(
-                grouping.cut.left_out
-            )
-            notes[-1] += "."
+    notes = [first, of_tips] if of_tips else [first]
     if topology.n_parts > 1:
         notes.append(f"Dots join {topology.n_parts:,} parts that do not merge.")
     return notes
@@ -177,8 +146,8 @@ def _spread(grouping: Grouping, codes: Indices, width: float) -> tuple[Floats, F
     """Tip positions and, if the clusters can be boxed, the two edges of each run of one code."""
     firsts = np.flatnonzero(np.diff(codes, prepend=-1))
     is_cluster = codes[firsts] > 0
-    fits = len(firsts) > 1 and grouping.k <= min(MOST_BOXES, width / 16)
-    if not (fits and grouping.cut.nodes is not None and is_cluster.sum() == grouping.k):
+    fits = len(firsts) > 1 and is_cluster.sum() <= min(MOST_BOXES, width / 16)
+    if not (fits and grouping.cut.nodes is not None and not _hides_clusters(grouping, codes)):
         return np.arange(len(codes)) + 0.5, None
     counts = np.diff(firsts, append=len(codes))
     room = counts + 0.5 * is_cluster
@@ -189,6 +158,11 @@ def _spread(grouping: Grouping, codes: Indices, width: float) -> tuple[Floats, F
     shifts = ends - (room + counts) / 2 - firsts
     positions = np.arange(len(codes)) + 0.5 + np.repeat(shifts, counts)
     return positions, np.column_stack([ends - room, ends])
+
+
+def _hides_clusters(grouping: Grouping, codes: Indices) -> bool:
+    """Whether some tip may hold several."""
+    return not codes.all() and len(np.unique(codes[codes > 0])) < grouping.k
 
 
 def _draw_wedges(
