@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 from gpuhc.distances.methods import find_method
 from gpuhc.distances.metrics import find_metric
 from gpuhc.engine.build import build_linkage
+from gpuhc.engine.constraints import Constraints
 from gpuhc.engine.plan import MATRIX, MEMBERS, SPANNING, SUMMARIES
 from gpuhc.support.settings import Settings
 
@@ -51,7 +52,7 @@ def ways(method, metric="euclidean"):
     return found
 
 
-def build(y, method, metric, way, backend, weights=None, side=11, threads=2):
+def build(y, method, metric, way, backend, weights=None, side=11, threads=2, max_height=None):
     tuning = {"side": side}
     if backend == "cpu":
         tuning |= {
@@ -67,7 +68,9 @@ def build(y, method, metric, way, backend, weights=None, side=11, threads=2):
         "batch": 5,
     }
     settings = Settings(backend, threads, None, False, way.route, tuning, plan)
-    return build_linkage(y, find_method(method), find_metric(metric), weights, settings)[0]
+    return build_linkage(
+        y, find_method(method), find_metric(metric), weights, settings, Constraints(max_height)
+    )[0]
 
 
 def on(backend, ways):

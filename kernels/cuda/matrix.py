@@ -1,4 +1,4 @@
-"""Rounds, a block to each row, and the sequential walk, in a single block, on a stored matrix."""
+"""Rounds, a block to each row, and the sequential walk on a stored matrix."""
 
 import math
 from functools import cache
@@ -99,7 +99,14 @@ def _entry(matrix: DeviceArray, slot: int, synced: int, other: int, born: int) -
 
 @device_function
 def _make_move(
-    rule: int, matrix: DeviceArray, ledger: Ledger, slot: int, gone: int, copy: bool, lanes: int
+    rule: int,
+    matrix: DeviceArray,
+    ledger: Ledger,
+    slot: int,
+    gone: int,
+    greedy: bool,
+    lane: int,
+    lanes: int,
 ) -> tuple[int, float]:
     """Catch up, combine and scan this thread's share of a row, in one pass with no barrier.
 
@@ -108,14 +115,14 @@ def _make_move(
     born = cuda.local.array(_BATCH, np.int32)
     entries = cuda.local.array((_BATCH, 3), np.float64)
     count, sizes, merging = len(matrix), ledger.sizes, gone >= 0
-    partner = gone if merging else slot
+    partner, copy = gone if merging else slot, merging or not greedy
     synced, partner_synced = ledger.synced[slot], ledger.synced[partner]
     height, size, partner_size = (
         ledger.heights[ledger.counters[MERGES]],
         sizes[slot],
         sizes[partner],
     )
-    place, least, first = NOBODY, math.inf, cuda.threadIdx.x
+    place, least, first = NOBODY, math.inf, lane
     while first < count:
         for turn in range(_BATCH):
             at = first + turn * lanes
@@ -141,8 +148,27 @@ def _make_move(
     return place, least
 
 
+@shared
+def _begin_move(ledger: Ledger, greedy: bool, move: DeviceArray) -> None:
+    """`move` gets the slot to scan, or NOBODY at the end, and the slot that it absorbs first."""
+    move[0] = NOBODY
+    if ledger.counters[MERGES] < len(ledger.born) - 1:
+        move[0], move[1] = next_move(ledger, greedy)
+
+
+@shared
+def _end_move(ledger: Ledger, greedy: bool, slot: int, gone: int, place: int, least: float) -> None:
+    if gone >= 0:
+        commit_merge(ledger, greedy)
+    elif not greedy:
+        ledger.synced[slot] = ledger.counters[MERGES]
+    record_scan(ledger, greedy, slot, place, least)
+
+
 @cache
 def make_walk(rule: int, lanes: int) -> Any:
+    """Many moves in one block, for rows that are too short to pay for two launches each."""
+
     def walk(matrix: DeviceArray, ledger: Ledger, greedy: bool, moves: int) -> None:
         places = cuda.shared.array(lanes, np.int32)
         values = cuda.shared.array(lanes, np.float64)
@@ -150,21 +176,59 @@ def make_walk(rule: int, lanes: int) -> Any:
         lane = cuda.threadIdx.x
         for _ in range(moves):
             if lane == 0:
-                move[0] = NOBODY
-                if ledger.counters[MERGES] < len(matrix) - 1:
-                    move[0], move[1] = next_move(ledger, greedy)
+                _begin_move(ledger, greedy, move)
             cuda.syncthreads()
             slot, gone = move[0], move[1]
             if slot == NOBODY:
                 break
-            copy = gone >= 0 or not greedy
-            place, least = _make_move(rule, matrix, ledger, slot, gone, copy, lanes)
+            place, least = _make_move(rule, matrix, ledger, slot, gone, greedy, lane, lanes)
             place, least = _first_minimum(place, least, places, values)
             if lane == 0:
-                if gone >= 0:
-                    commit_merge(ledger, greedy)
-                elif copy:
-                    ledger.synced[slot] = ledger.counters[MERGES]
-                record_scan(ledger, greedy, slot, place, least)
+                _end_move(ledger, greedy, slot, gone, place, least)
 
     return kernel(walk, lanes)
+
+
+@cache
+def make_spread_move(rule: int, lanes: int) -> Any:
+    """One move over many blocks, each of which leaves its own minimum."""
+
+    def spread_move(
+        matrix: DeviceArray,
+        ledger: Ledger,
+        greedy: bool,
+        move: DeviceArray,
+        nearest: DeviceArray,
+        minima: DeviceArray,
+    ) -> None:
+        places = cuda.shared.array(lanes, np.int32)
+        values = cuda.shared.array(lanes, np.float64)
+        if move[0] != NOBODY:
+            share = cuda.grid(1), cuda.gridsize(1)
+            place, least = _make_move(rule, matrix, ledger, move[0], move[1], greedy, *share)
+            place, least = _first_minimum(place, least, places, values)
+            if cuda.threadIdx.x == 0:
+                nearest[cuda.blockIdx.x], minima[cuda.blockIdx.x] = place, least
+
+    return kernel(spread_move, lanes)
+
+
+@shared
+def turn_moves(
+    _: int,
+    ledger: Ledger,
+    greedy: bool,
+    move: DeviceArray,
+    nearest: DeviceArray,
+    minima: DeviceArray,
+    goes_on: bool,
+) -> None:
+    """End the move that the blocks have made, if any, and begin the next."""
+    if move[0] != NOBODY:
+        place, least = nearest[0], minima[0]
+        for block in range(1, len(minima)):
+            if nearer(minima[block], nearest[block], least, place):
+                place, least = nearest[block], minima[block]
+        _end_move(ledger, greedy, move[0], move[1], place, least)
+    if goes_on:
+        _begin_move(ledger, greedy, move)
