@@ -1,19 +1,20 @@
 """`scipy.cluster.hierarchy`, with every public name and SciPy's conventions.
 
 Ours are the functions that build a tree, `cut_tree`, `optimal_leaf_ordering`, `dendrogram` and
-`is_isomorphic`. The rest are SciPy's own.
+`is_isomorphic`, and `fcluster` checks its `t`. The rest are SciPy's own.
 """
 
+import math
 from typing import Any
 
 import numpy as np
+from scipy.cluster import hierarchy as scipy_hierarchy
 from scipy.cluster.hierarchy import (
     ClusterNode,
     ClusterWarning,
     DisjointSet,
     cophenet,
     correspond,
-    fcluster,
     from_mlab_linkage,
     inconsistent,
     is_monotonic,
@@ -77,6 +78,10 @@ __all__ = [
 ]
 
 
+# From so many rows, a cut by distance builds no more of the tree than it needs.
+_STOP_EARLY = 5_000
+
+
 def single(y: Any) -> HostArray:
     """Link clusters by their nearest members."""
     return linkage(y, "single")
@@ -112,6 +117,24 @@ def ward(y: Any) -> HostArray:
     return linkage(y, "ward")
 
 
+def fcluster(
+    Z: Any,
+    t: float,
+    criterion: str = "inconsistent",
+    depth: int = 2,
+    R: Any = None,
+    monocrit: Any = None,
+) -> HostArray:
+    """SciPy's flat clusters, numbered from 1. At most no clusters is refused."""
+    _check_threshold(t, criterion)
+    return scipy_hierarchy.fcluster(Z, t, criterion, depth, R, monocrit)
+
+
+def _check_threshold(t: float, criterion: str) -> None:
+    if criterion in ("maxclust", "maxclust_monocrit") and not float(t) >= 1:
+        raise ValueError(f"With {criterion!r}, t is the most clusters, so at least 1, not {t}.")
+
+
 def fclusterdata(
     X: Any,
     t: float,
@@ -121,10 +144,17 @@ def fclusterdata(
     method: str = "single",
     R: Any = None,
 ) -> HostArray:
-    """Cluster the rows of X and return `fcluster`'s labels for the tree."""
+    """Cluster the rows of X and return `fcluster`'s labels for the tree.
+
+    A large job by "distance" stops at t. Its clusters are SciPy's, but may be numbered otherwise.
+    """
     if len(shape := tuple(np.shape(X))) != 2:
         raise TypeError(f"X must have a row for each observation, not shape {shape}.")
-    return fcluster(linkage(X, method, metric), t, criterion, depth, R)
+    _check_threshold(t, criterion)
+    stops = criterion == "distance" and shape[0] >= _STOP_EARLY and 0 <= float(t) < math.inf
+    return fcluster(
+        linkage(X, method, metric, max_height=float(t) if stops else None), t, criterion, depth, R
+    )
 
 
 def optimal_leaf_ordering(Z: Any, y: Any, metric: Any = "euclidean") -> HostArray:

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 
 import gpuhc
+from gpuhc.tree.predict import narrowing
 from tests.trees import DATA, blobs, by_first_appearance
 
 RNG = np.random.default_rng(0)
@@ -97,6 +98,84 @@ def test_predict_on_a_tree_of_one_row(method):
     assert gpuhc.cluster(POINTS[:1], method).predict(NEW[:2], 1, by="linkage").tolist() == [1, 1]
 
 
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "cityblock", "cosine", "correlation", "seuclidean", "chebyshev"]
+)
+@pytest.mark.parametrize("count", [1, 60])
+def test_predict_takes_the_nearest_row(metric, count, backend):
+    tree = gpuhc.cluster(POINTS, "complete", metric, standardize=False, backend=backend)
+    options = {"V": POINTS.var(axis=0, ddof=1)} if metric == "seuclidean" else {}
+    distances = cdist(NEW[:count], POINTS, metric, **options)
+    expected, least = tree.cut([3, 9])[distances.argmin(axis=1)], distances.min(axis=1)
+    labels, found = tree.predict(NEW[:count], [3, 9], return_distance=True)
+    assert labels.tolist() == expected.tolist()
+    np.testing.assert_allclose(found, least, rtol=1e-9, atol=1e-15)
+    limit = np.sort(found)[count // 2]
+    near = tree.predict(NEW[:count], 9, max_distance=limit)
+    assert near.tolist() == np.where(found <= limit, expected[:, 1], 0).tolist()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
+@pytest.mark.parametrize("offset", [3, 200])
+def test_narrowing_never_loses_the_nearest_row(metric, dtype, offset, monkeypatch):
+    """The rows differ by less than a product in float32 can tell."""
+    monkeypatch.setattr(narrowing, "_LEAST_CELLS", 0)
+    rng = np.random.default_rng(0)
+    centers = offset + 40 * rng.random((5, 30))
+    points = centers[np.arange(200) % 5] + rng.random((200, 30)) * (2 if dtype == np.uint8 else 1e-3)
+    points, new = points.astype(dtype), centers + 1e-3 * rng.random((5, 30))
+    tree = gpuhc.cluster(points, "single", metric, standardize=False)
+    expected = cdist(new, points, metric).argmin(axis=1)
+    assert (tree.predict(new, np.arange(1, 201)) - 1).tolist() == expected.tolist()
+
+
+def test_a_trees_own_rows_keep_their_clusters():
+    twins = np.vstack([POINTS, POINTS[:3]])
+    gapped = np.vstack([POINTS, POINTS[:3] * [1, np.nan, 1]])
+    for data, options in [
+        (twins, {}),
+        (sparse.csr_array(twins), {"metric": "cosine"}),
+        (cdist(twins, twins), {"metric": "precomputed"}),
+        (gapped, {"missing": "pairwise"}),
+    ]:
+        tree = gpuhc.cluster(data, **options)
+        assert tree.predict(data, 27).tolist() == list(range(1, 28))
+    assert tree.predict(gapped[::-1], 27).tolist() == list(range(27, 0, -1))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "precomputed"])
+def test_the_linkages_rule_for_any_labels(metric):
+    points, new = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (POINTS, NEW))
+    data, asked = (pdist(points), cdist(new, points)) if metric == "precomputed" else (points, new)
+    tree = gpuhc.cluster(data, "ward", metric)
+    for labels in (np.arange(24) % 4, tree.cut(min_size=4)):
+        clusters = [points[labels == label] for label in range(1, labels.max() + 1)]
+        rises = [((new - c.mean(axis=0)) ** 2).sum(1) * len(c) / (len(c) + 1) for c in clusters]
+        expected = np.argmin(rises, axis=0) + 1
+        assert tree.predict(asked, labels, by="linkage").tolist() == expected.tolist()
+
+
+def test_predict_from_similarities():
+    given, new = 100 - 5 * cdist(POINTS, POINTS), 100 - 5 * cdist(NEW, POINTS)
+    tree = gpuhc.cluster(given, metric="precomputed", similarity=100)
+    labels, distances = tree.predict(new, 5, return_distance=True)
+    assert labels.tolist() == tree.cut(5)[new.argmax(axis=1)].tolist()
+    np.testing.assert_allclose(distances, 100 - new.max(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("options", [{}, {"metric": "euclidean", "log": True}])
+def test_predict_places_new_variables(options):
+    cars = pd.read_csv(DATA / "mtcars.csv")
+    cars.loc[3, "hp"] = np.nan
+    tree = gpuhc.cluster(cars, target="columns", **options)
+    labels, distances = tree.predict(cars[["wt", "mpg"]], 4, return_distance=True)
+    assert labels.tolist() == [tree.cut(4)[tree.names.index(name)] for name in ("wt", "mpg")]
+    np.testing.assert_allclose(distances, 0, atol=1e-12)
+    assert tree.predict(cars["wt"].to_numpy(), 4).tolist() == labels[:1].tolist()
+
+
 def test_predict_on_a_mixed_table():
     penguins = pd.read_csv(DATA / "penguins.csv")
     tree = gpuhc.cluster(penguins, "single", "gower")
@@ -120,7 +199,7 @@ def test_new_rows_follow_the_rule_for_missing_values():
         (POINTS, {}, [[1, 2]], "built on 3 columns"),
         (POINTS, {}, [[1, 2, 3], [1, np.inf, 3]], "New row 1 has an infinite"),
         (POINTS, {"metric": "cosine"}, [[np.nan, 1, 1], [0, 0, 0]], "New row 1 is all zeros"),
-        (POINTS, {"target": "columns"}, POINTS, "clusters variables"),
+        (POINTS, {"target": "columns"}, POINTS[:2], "the same 24 rows"),
         (pdist(POINTS), {"metric": "precomputed"}, NEW, "distance to all 24"),
         (pdist(POINTS), {"metric": "precomputed"}, -np.ones(24), "row 0, column 0 is -1"),
     ],

@@ -189,3 +189,20 @@ def test_linkage_vector_keeps_fastclusters_conventions():
 def test_linkage_vector_refuses(X, metric, extraarg, message):
     with pytest.raises(ValueError, match=message):
         gpuhc.linkage_vector(X, "single", metric, extraarg)
+
+
+@pytest.mark.parametrize("t", [0, -1, 0.5, np.nan])
+def test_at_most_no_clusters_is_refused(t):
+    with pytest.raises(ValueError, match="at least 1"):
+        ours.fcluster(ours.single(LINE), t, "maxclust")
+    with pytest.raises(ValueError, match="at least 1"):
+        ours.fclusterdata(LINE, t, "maxclust")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_large_job_by_distance_stops_early_with_the_same_clusters(method, monkeypatch):
+    monkeypatch.setattr(ours, "_STOP_EARLY", 0)
+    for t in (0, 1, 1.6, 99):
+        expected = theirs.fclusterdata(POINTS, t, "distance", method=method)
+        labels = ours.fclusterdata(POINTS, t, "distance", method=method)
+        assert by_first_appearance(labels) == by_first_appearance(expected)

@@ -42,3 +42,10 @@ def blobs(n):
     rng = np.random.default_rng(0)
     owners = rng.integers(0, 4, n)
     return rng.normal(size=(n, 5)) + np.diag([14, 12, 10, 9, 0])[owners], owners
+
+
+def medoid_rows(distances, labels):
+    """By label from 1, the first row with the least total distance to its own cluster."""
+    totals = (distances * (labels[:, None] == labels)).sum(axis=1)
+    clusters = (np.flatnonzero(labels == label) for label in np.unique(labels[labels > 0]))
+    return [int(rows[totals[rows] <= totals[rows].min() * (1 + 1e-10)][0]) for rows in clusters]

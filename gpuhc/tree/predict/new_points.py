@@ -1,16 +1,20 @@
 """New rows, checked and prepared as the tree's own were."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from gpuhc.distances.metrics import Metric
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.keywords import keyword
 from gpuhc.support.validation import as_numbers, is_sparse, on_host, rounding_slack
+from gpuhc.tables.options import TableOptions
 from gpuhc.tables.prepare import matrices
 from gpuhc.tables.prepare.columns import read_number_column
 from gpuhc.tables.prepare.new_rows import read_new_rows
+from gpuhc.tables.prepare.points import prepare
 from gpuhc.tables.prepare.prepared import PreparedTable
 from gpuhc.tables.prepare.sources import as_source
 from gpuhc.tables.read.table import Table
@@ -18,14 +22,15 @@ from gpuhc.tables.read.table import Table
 _CELLS = 1 << 20
 
 
-def new_points(new: Any, prepared: PreparedTable, missing: str) -> tuple[Any, HostArray]:
+def new_points(
+    new: Any, prepared: PreparedTable, info: dict[str, Any], metric: Metric
+) -> tuple[Any, HostArray]:
     """The points of the usable rows, and which rows those are, by the rule for missing values."""
-    if prepared.encoding is None:
-        raise ValueError(
-            "This tree clusters variables, so it has no cluster for a new row. "
-            "To place new variables, add them to the table and cluster it again."
-        )
-    points = matrices.to_host(prepared.encoding.apply(read_new_rows(new, prepared.encoding)))
+    missing, encoding = info.get("missing", "drop"), prepared.encoding
+    if encoding is None:
+        points = matrices.to_host(_new_variables(new, prepared, info, metric))
+    else:
+        points = matrices.to_host(encoding.apply(read_new_rows(new, encoding)))
     for row in np.flatnonzero(matrices.flagged_rows(points, np.isinf))[:1]:
         raise ValueError(f"New row {row} has an infinite value. Correct it.")
     usable = ~matrices.flagged_rows(points, np.isnan)
@@ -68,6 +73,34 @@ def new_distances(
                 "Distances must be finite, and not negative."
             )
         yield start, np.where(listed, distances.clip(0), np.inf)
+
+
+def _new_variables(new: Any, prepared: PreparedTable, info: dict[str, Any], metric: Metric) -> Any:
+    """The columns of a table with the tree's rows. Each is scaled by itself, as the tree's were."""
+    source = as_source(new)
+    source = (
+        source.reshape(-1, 1) if isinstance(source, np.ndarray) and source.ndim == 1 else source
+    )
+    dropped = info.get("dropped_rows", [])
+    count = prepared.points.shape[1] + len(dropped)
+    given = source.length if isinstance(source, Table) else source.shape[0]
+    if given != count:
+        raise ValueError(
+            f"This tree clusters variables, so give new ones as the columns of a table with the "
+            f"same {count:,} rows, in the same order. This one has {given:,}."
+        )
+    options = TableOptions(standardize=False, target="columns", missing="pairwise")
+    found = prepare(source, metric, options).table
+    logged, names = info.get("log", []), found.names or []
+    is_logged = [name in logged or len(logged) == len(prepared.kept) for name in names]
+    options = replace(
+        options,
+        standardize="robust" if info.get("scaling") == "robust" else prepared.standardized,
+        log=np.flatnonzero(is_logged).tolist() or None,
+        missing="median" if info.get("missing") == "median" else "pairwise",
+    )
+    rows = matrices.take_rows(matrices.transpose(found.points), ~np.isin(range(count), dropped))
+    return prepare(rows, metric, options).table.points
 
 
 def _as_matrix(new: Any, names: list[str] | None) -> Any:

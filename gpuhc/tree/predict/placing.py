@@ -42,8 +42,10 @@ class Placer:
         settings: Settings,
     ) -> None:
         self._prepared, self._method, self._settings = prepared, method, settings
-        self._missing, self._unlisted = info.get("missing", "drop"), info.get("unlisted")
-        self._metric = replace(metric, pairwise=True) if self._missing == "pairwise" else metric
+        self._info = info
+        self._metric = (
+            replace(metric, pairwise=True) if info.get("missing") == "pairwise" else metric
+        )
         self._narrower = Narrower(self._metric)
 
     def place(self, new: Any, cuts: Sequence[Partition], by_linkage: bool, measure: bool) -> Placed:
@@ -51,7 +53,7 @@ class Placer:
         linkings = [Linking(cut, self._method) if by_linkage and cut.k else None for cut in cuts]
         if self._metric.is_given:
             return self._place_given(new, cuts, linkings)
-        points, usable = new_points(new, self._prepared, self._missing)
+        points, usable = new_points(new, self._prepared, self._info, self._metric)
         placed = Placed(np.zeros((len(cuts), len(usable)), np.int64), np.full(len(usable), np.nan))
         rows, own = np.flatnonzero(usable), matrices.to_host(self._prepared.points)
         if len(rows) and (measure or not by_linkage):
@@ -74,7 +76,7 @@ class Placer:
     def _place_given(
         self, new: Any, cuts: Sequence[Partition], linkings: list[Linking | None]
     ) -> Placed:
-        unlisted, parts = self._unlisted, []
+        unlisted, parts = self._info.get("unlisted"), []
         for linking in (linking for linking in linkings if linking and linking.needs_own_pairs):
             points = self._prepared.points
             with open_pairs(points, self._metric, self._settings, "Predicting") as pairs:

@@ -17,7 +17,7 @@ _NEGLIGIBLE = 1e-12
 
 class Map(NamedTuple):
     points: HostArray  # (leaves, 2)
-    explained: HostArray  # each axis's share of the total variation
+    explained: HostArray  # each axis's share of the positive eigenvalues, or 0 where not known
     sampled: int
 
 
@@ -40,7 +40,7 @@ def principal_coordinates(
     far = (sizes >= 0.999 * sizes.max(axis=0)).argmax(axis=0)
     points *= np.where(points[far, np.arange(len(values))] < 0, -1, 1)
     missing = (0, AXES - len(values))
-    explained = np.pad(values / (total or 1), missing).clip(0, 1)
+    explained = np.pad(values / (total or np.inf), missing).clip(0, 1)
     return Map(np.pad(points, ((0, 0), missing)) + 0.0, explained, sampled)
 
 
@@ -101,4 +101,18 @@ def _classical_scaling(
     pairs.call.progress.stage("Mapping", 1.0)
     images = pairs.squares_times(everyone, leaves, np.column_stack([loadings, shares]))
     means = (shares[:, None] * images[leaves]).sum(axis=0)
-    return -0.5 * (images - means)[:, :-1], values, float(means[-1]) / 2
+    # The eigenvalues sum to half the mean square. Only for Euclidean distances is none negative.
+    total = float(means[-1]) / 2 * pairs.metric.euclidean
+    if stored is not None and not pairs.metric.euclidean:
+        total = _positive_eigenvalues(stored, shares)
+    return -0.5 * (images - means)[:, :-1], values, total
+
+
+def _positive_eigenvalues(squares: HostArray, shares: HostArray) -> float:
+    """Their sum, from the squared distances, which are used up."""
+    means, roots = squares @ shares, np.sqrt(shares)
+    squares -= means
+    squares -= (means - shares @ means)[:, None]
+    squares *= -0.5 * roots
+    squares *= roots[:, None]
+    return float(np.linalg.eigvalsh(squares).clip(0).sum())

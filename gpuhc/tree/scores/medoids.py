@@ -5,6 +5,7 @@ Only pairs within a cluster count, and a closed form or a bound spares most of t
 
 import numpy as np
 
+from gpuhc.kernels import formulas
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.tree.partition import LeafGroups
 from gpuhc.tree.scores.distance_bounds import Cloud
@@ -39,16 +40,20 @@ def find_medoids(pairs: Pairs, groups: LeafGroups, exact: bool) -> HostArray:
 
     bounded = counts > BOUNDED[pairs.source.columns > _FEW_COLUMNS]
     bounded &= pairs.coordinate_power == 2
+    by_columns = (counts > BOUNDED[0]) & _adds_absolute_gaps(pairs, counts.max())
     allowed = np.inf if exact else max(MOST_PAIRS[0], MOST_PAIRS[1] * len(groups.leaves))
-    by_size = np.argsort(np.where(bounded, 0, counts), kind="stable")
-    shortlisted[by_size] = np.cumsum(np.where(bounded, 0, counts**2)[by_size]) > allowed
-    direct = ~bounded & ~shortlisted
+    n_pairs = np.where(bounded | by_columns, 0, counts**2)
+    by_size = np.argsort(n_pairs, kind="stable")
+    shortlisted[by_size] = np.cumsum(n_pairs[by_size]) > allowed
+    direct = ~(bounded | by_columns | shortlisted)
     totals[direct[owners]] = pairs.sums_inside(groups.only(np.flatnonzero(direct)))
 
     def work(place: int) -> None:
         group, run = groups.only(np.array([place])), slice(*groups.starts[place : place + 2])
         if bounded[place]:
             totals[run], shortlisted[place] = _bounded_totals(pairs, group, allowed)
+        elif by_columns[place]:
+            totals[run] = _totals_by_column(pairs, group)
         else:
             totals[run] = _shortlisted_totals(pairs, group)
 
@@ -67,6 +72,30 @@ def _squared_totals(pairs: Pairs, groups: LeafGroups) -> HostArray:
         return np.empty(0)
     moments, owners = Moments(pairs, groups), groups.owners
     return moments.masses[owners] * moments.own_squares + moments.scatters[owners]
+
+
+def _adds_absolute_gaps(pairs: Pairs, count: int) -> bool:
+    """Whether the distance is Manhattan's or Gower's on whole rows, and `count` of those fit."""
+    formula = pairs.source.dense_formula
+    is_sum = formula is not None and formula.step in (formulas.absolute_step, formulas.gower_step)
+    return is_sum and pairs.has_room(count * pairs.source.columns // 4)
+
+
+def _totals_by_column(pairs: Pairs, group: LeafGroups) -> HostArray:
+    """In order of size, each value's sum of gaps to the others follows from its neighbour's."""
+    formula, totals = pairs.source.dense_formula, np.zeros(len(group.leaves))
+    is_gower = formula is not None and formula.step is formulas.gower_step
+    for column in pairs.take(group.leaves).T:
+        values, places = np.unique(column, return_inverse=True)
+        masses = np.bincount(places, group.shares)
+        if is_gower and values[-1] - values[0] > 1.5:  # Codes of categories, any two 1 apart.
+            totals += (masses.sum() - masses)[places]
+            continue
+        steps = np.diff(values)
+        below = np.cumsum(steps * np.cumsum(masses)[:-1])
+        above = np.cumsum(steps[::-1] * np.cumsum(masses[::-1])[:-1])[::-1]
+        totals += (np.append(0, below) + np.append(above, 0))[places]
+    return totals
 
 
 def _shortlisted_totals(pairs: Pairs, group: LeafGroups) -> HostArray:

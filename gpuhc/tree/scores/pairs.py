@@ -78,16 +78,17 @@ class Pairs:
 
     def coordinates(self, leaves: HostArray) -> HostArray:
         """The leaves' points on the host, measured from the first leaf."""
-        points = self._take(leaves)
+        points = self.take(leaves)
         points -= self._origin
         points *= self.scale ** (self.coordinate_power / 2)
         return points
 
     @cached_property
     def _origin(self) -> HostArray:
-        return self._take(slots_up_to(1))
+        return self.take(slots_up_to(1))
 
-    def _take(self, leaves: HostArray) -> HostArray:
+    def take(self, leaves: HostArray) -> HostArray:
+        """The rows as the formula compares them, on the host."""
         assert isinstance(self.source, DenseRows)
         return self.device.download(self.source.take(leaves))
 
