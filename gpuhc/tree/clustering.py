@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -49,7 +50,8 @@ class Clustering:
         sample_weight: HostArray | None = None,
     ) -> None:
         self.linkage, self.prepared, self.info = linkage, table, info
-        self.metric, self.method, self.settings = metric.weighted(sample_weight), method, settings
+        self.metric = replace(metric.weighted(sample_weight), unlisted=info.get("unlisted"))
+        self.method, self.settings = method, settings
         self.sample_weight = sample_weight
         self.table = _Table(self)  # type: ignore[method-assign]
         # What `remember` keeps, and `save` with it.

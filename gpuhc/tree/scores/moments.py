@@ -61,7 +61,7 @@ class Moments:
         return squares * self.masses[groups, None] + self.scatters[groups, None]
 
     def nearest(self, leaves: HostArray, own: HostArray, count: int) -> HostArray:
-        """(leaves, count): the groups with the least mean squared gap, other than a leaf's `own`."""
+        """(leaves, count): the groups with the least mean squared gap, but a leaf's `own`."""
         center = np.median(self.means[:: len(self.means) // 64 + 1], axis=0)
         means, out = self.means - center, np.empty((len(leaves), count), np.int64)
         halves = (np.einsum("ij,ij->i", means, means) + self.scatters / self.masses) / 2
