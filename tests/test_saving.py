@@ -128,6 +128,7 @@ def test_the_data_is_stored_once_in_its_own_type(dtype, options, tmp_path):
 @pytest.mark.parametrize("removed", [False, True])
 def test_a_mapped_file_that_was_replaced_is_not_referred_to(removed, tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "LARGEST_COPY", 1000)
+    monkeypatch.setattr("gpuhc.tables.prepare.watching.LARGEST_COPY", 0)
     points, path = blobs(900)[0], tmp_path / "points.npy"
     np.save(path, points)
     mapped = np.load(path, mmap_mode="r")
@@ -154,6 +155,7 @@ def test_a_function_must_be_given_again(tmp_path):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_large_mapped_data_stays_in_its_file(standardize, tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "LARGEST_COPY", 1000)
+    monkeypatch.setattr("gpuhc.tables.prepare.watching.LARGEST_COPY", 0)
     old, new, points = tmp_path / "old", tmp_path / "new", blobs(900)[0]
     old.mkdir()
     np.save(old / "points.npy", points)

@@ -167,6 +167,17 @@ class Tree(Clustering):
             raise ValueError("stability= is True, False, or what stability() gave for this cut.")
         write_report(self, path, cut, by, tested)
 
+    def write_labels(
+        self, path: Path, k: Any = None, *, rows: Any = None, titles: dict[int, str] | None = None
+    ) -> None:
+        """Write `table(k)` as a .csv, .xlsx or .parquet file. A workbook describes the clusters.
+
+        `rows` is the frame or the file that was clustered, whose columns then replace `name`.
+        """
+        from gpuhc.tree.storage.labels import write_tree_labels
+
+        write_tree_labels(path, self, self._cuts(k, titles=titles)[0], rows)
+
     def save(self, path: Path) -> None:
         """Write the tree and its data to one .npz file, which `gpuhc.load` reads."""
         archive.write_archive(path, take_apart(self))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import typer
 
 from gpuhc.cli import building, machine, saved_trees
+from gpuhc.cli.options import join_robust, with_groups
 from gpuhc.cli.terminal import describe_error, on_stop, say
 from gpuhc.support.keywords import shell_spelling
 
@@ -26,12 +27,13 @@ for command in (
     building.demo,
     building.cluster,
     saved_trees.cut,
+    saved_trees.predict,
     saved_trees.report,
     saved_trees.export,
     building.compare,
     machine.info,
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 app.callback(invoke_without_command=True)(machine.version)
 
 
@@ -43,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # A stop signal unwinds as Ctrl-C does, and so leaves no drafts.
         with on_stop(signal.default_int_handler), warnings.catch_warnings(), shell_spelling():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-            app(arguments, prog_name="gpuhc")
+            app(join_robust(sys.argv[1:] if arguments is None else arguments), prog_name="gpuhc")
     except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
         say(f"Error: {describe_error(error)}")
         sys.exit(2)

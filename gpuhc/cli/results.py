@@ -1,48 +1,47 @@
-"""The files that commands write."""
+"""The folder of results that `cluster` writes."""
 
 from __future__ import annotations
 
-import csv
 import os
-import re
-import shutil
 import signal
-import sys
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+import warnings
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from gpuhc.cli.cutting import Cut
-from gpuhc.cli.terminal import describe_error, on_stop, working_on
-from gpuhc.support.output import FORMULA_PATTERN, atomic_write, spreadsheet_text
-from gpuhc.tables.read.cells import TEXT, Cells
-from gpuhc.tables.read.files import STANDARD_INPUT
-from gpuhc.tables.read.table import Table, series_text
+from gpuhc.cli.terminal import describe_error, on_stop
+from gpuhc.support.output import atomic_write, refuse_overwriting
+from gpuhc.tree.storage import labels
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gpuhc.api.tree import Tree
+    from gpuhc.cli.cutting import Cutting
+    from gpuhc.cli.options import Output
+    from gpuhc.tree.cut import Cut
 
-LABELS, TREE, DENDROGRAM, REPORT = "labels.csv", "tree.npz", "dendrogram.png", "report.html"
-# The tree is saved first, under a name that leaves an earlier run's results as they are.
+LABELS, WORKBOOK, TREE = "labels.csv", "labels.xlsx", "tree.npz"
+DENDROGRAM, REPORT = "dendrogram.png", "report.html"
+# Where the tree is kept if the run stops, a name that leaves an earlier run's results as they are.
 UNFINISHED_TREE = "unfinished-tree.npz"
-ALL_FILES = (LABELS, TREE, DENDROGRAM, REPORT, UNFINISHED_TREE)
-_BLOCK_CELLS = 200_000
-# In cells that each follow a NUL, any that is not plainly safe.
-_SUSPECT = re.compile(rf"\0(?!-[0-9.]*(?:e-?[0-9]+)?\0)(?:{FORMULA_PATTERN})")
+ALL_FILES = (LABELS, WORKBOOK, TREE, DENDROGRAM, REPORT, UNFINISHED_TREE)
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def refuse_overwriting(source: str | Path, outputs: Iterable[Path]) -> None:
-    for output in outputs:
-        with suppress(OSError):  # what does not exist cannot be overwritten
-            read = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else os.stat(source)
-            if os.path.samestat(read, output.stat()):
-                raise ValueError(f"Writing {output} would replace the input. Choose another -o.")
+@dataclass
+class Results:
+    tree: Tree
+    cuts: list[Cut]  # the first is drawn, and saved with the tree
+    by: str | None
+    stability: pd.Series | None = None
+    files: list[Path] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
 
 
-def check_folder(folder: Path, source: str) -> None:
+def check_folder(folder: Path, sources: Iterable[str | None]) -> None:
     """Find out before the clustering, and without creating it, whether the folder will do."""
     existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir():
@@ -52,95 +51,65 @@ def check_folder(folder: Path, source: str) -> None:
     for name in ALL_FILES:
         if (folder / name).is_dir():
             raise ValueError(f"{folder / name} is a folder, not a result. Choose another -o.")
-    refuse_overwriting(source, (folder / name for name in ALL_FILES))
+    refuse_overwriting(sources, (folder / name for name in ALL_FILES))
 
 
 def write_results(
-    folder: Path,
-    tree: Tree,
-    source: Any,
-    choose_cut: Callable[[], Cut],
-    *,
-    drawings: bool,
-    progress: bool | None,
-) -> tuple[Cut, list[Path], list[str]]:
-    """Replace the folder's results together, once all are ready. Returns what failed to draw."""
+    folder: Path, tree: Tree, source: Any, cutting: Cutting, by: str | None, output: Output
+) -> Results:
+    """Save the tree first: it may have taken hours, and all else can be made from it."""
     folder.mkdir(parents=True, exist_ok=True)
-    had_results = (folder / TREE).exists()
     tree.save(folder / UNFINISHED_TREE)
-    written, failures = [LABELS, TREE], []
     try:
-        with ExitStack() as finishing, ExitStack() as drafts:
-            finishing.enter_context(working_on("Scoring and drawing", progress))
-            cut = choose_cut()
-            draft = drafts.enter_context(atomic_write(folder / LABELS))
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                write_labels(file, tree, cut.labels, source)
-            for name, draw in _DRAWINGS.items() if drawings else ():
-                try:
-                    with ExitStack() as attempt:
-                        draw(tree, cut, attempt.enter_context(atomic_write(folder / name)))
-                        drafts.push(attempt.pop_all())
-                    written.append(name)
-                except Exception as error:
-                    failures.append(f"Could not draw {name}: {describe_error(error)}")
-            # A stop between two renames would leave one run's labels beside another's tree.
-            finishing.enter_context(on_stop(signal.SIG_IGN))
-            drafts.close()
-            if had_results:
-                shutil.copymode(folder / TREE, folder / UNFINISHED_TREE)
-                for name in _DRAWINGS.keys() - written:
-                    (folder / name).unlink(missing_ok=True)  # it would show the earlier tree
-            (folder / UNFINISHED_TREE).replace(folder / TREE)
+        results = Results(tree, cutting.cuts(tree, by), by)
+        tree.remember(results.cuts[0])
+        if output.stability:
+            results.stability = tree.stability(results.cuts[0])
+        _replace_together(folder, results, source, output)
     except BaseException as error:
         error.add_note(f"The tree is saved as {folder / UNFINISHED_TREE}, for gpuhc cut.")
         raise
-    return cut, [folder / name for name in written], failures
+    return results
 
 
-def _draw_dendrogram(tree: Tree, cut: Cut, path: Path) -> None:
-    tree.plot(**cut.where).savefig(path, dpi=150)
+def _replace_together(folder: Path, results: Results, source: Any, output: Output) -> None:
+    tree, cuts = results.tree, results.cuts
+    added = labels.label_columns(tree, cuts, output.describe)
+    from_workbook = tree.info["source"].lower().endswith(_WORKBOOKS)
+    written, had_results = [LABELS, *[WORKBOOK] * from_workbook], (folder / TREE).exists()
+    with ExitStack() as finishing, ExitStack() as drafts:
+        for name in written:
+            rows = labels.joined(labels.own_rows(tree, source, Path(name).suffix), added)
+            draft = drafts.enter_context(atomic_write(folder / name))
+            labels.write_labels(draft, rows, tree, cuts, results.stability)
+        tree.save(drafts.enter_context(atomic_write(folder / TREE)))
+        written.append(TREE)
+        for name, draw in _DRAWINGS.items() if output.report else ():
+            try:
+                with ExitStack() as attempt:
+                    draw(results, attempt.enter_context(atomic_write(folder / name)))
+                    drafts.push(attempt.pop_all())
+                written.append(name)
+            except Exception as error:
+                results.failures.append(f"Could not draw {name}: {describe_error(error)}")
+        # A stop between two renames would leave one run's labels beside another's tree.
+        finishing.enter_context(on_stop(signal.SIG_IGN))
+        drafts.close()
+        for name in _DRAWINGS.keys() - written if had_results else ():
+            (folder / name).unlink(missing_ok=True)  # it would show the earlier tree
+        (folder / UNFINISHED_TREE).unlink(missing_ok=True)
+    if not from_workbook and (folder / WORKBOOK).exists():  # it may hold the user's own work
+        warnings.warn(f"{folder / WORKBOOK} is not from this run.", stacklevel=1)
+    results.files = [folder / name for name in written]
 
 
-def _draw_report(tree: Tree, cut: Cut, path: Path) -> None:
-    tree.report(path, **cut.where)
+def _draw_dendrogram(results: Results, path: Path) -> None:
+    results.tree.plot(results.cuts[0]).savefig(path, dpi=150)
 
 
-_DRAWINGS = {DENDROGRAM: _draw_dendrogram, REPORT: _draw_report}
+def draw_report(results: Results, path: Path) -> None:
+    stability = False if results.stability is None else results.stability
+    results.tree.report(path, results.cuts[0], by=results.by or "silhouette", stability=stability)
 
 
-def item_names(tree: Tree) -> list[str]:
-    return tree.table.names or [str(item) for item in range(len(tree.table.kept))]
-
-
-def write_labels(file: TextIO, tree: Tree, labels: Any, source: Any = None) -> None:
-    """Each item with its cluster: the whole input row if there is one, or else its name."""
-    table = tree.table
-    if isinstance(source, Table) and table.encoding is not None:
-        headers = list(source.headers or source.columns)
-        columns = [source.text(name) for name in source.columns]
-        if source.index is not None:
-            headers, columns = [table.label or "", *headers], [series_text(source.index), *columns]
-    else:
-        headers, columns = [table.label or "row"], [np.array(item_names(tree), TEXT)]
-    if "cluster" in headers:
-        headers = [
-            h + "_previous" if h.replace("_previous", "") == "cluster" else h for h in headers
-        ]
-
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(_inert(np.array([*headers, "cluster"], TEXT)))
-    step = max(1, _BLOCK_CELLS // len(columns))
-    for start in range(0, len(labels), step):
-        rows = slice(start, start + step)
-        block = (_inert(column[rows]) for column in columns)
-        writer.writerows(zip(*block, labels[rows].tolist(), strict=True))
-
-
-def _inert(cells: Cells) -> list[str]:
-    texts = cells.tolist()
-    joined = "\0".join(["", *texts, ""])
-    if joined.count("\0") == len(texts) + 1 and "\r" not in joined and not _SUSPECT.search(joined):
-        return texts
-    # Before Python 3.13, csv leaves a lone carriage return unquoted.
-    return [spreadsheet_text(text.replace("\r\n", "\n").replace("\r", "\n")) for text in texts]
+_DRAWINGS = {DENDROGRAM: _draw_dendrogram, REPORT: draw_report}

@@ -1,167 +1,175 @@
-"""What `cluster` and `compare` print: the result, what was used and what was left out."""
+"""What `cluster` prints: the clusters, the evidence for them, and what to try next."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpuhc.cli.cutting import Cut
-from gpuhc.cli.results import item_names
-from gpuhc.cli.terminal import as_options, show, show_table
-from gpuhc.tables.prepare.selection import TEXT_REASON
+from gpuhc.cli.conditions import method_line, show_conditions
+from gpuhc.cli.terminal import show, show_line, show_table
 from gpuhc.tables.read.cells import quoted
+from gpuhc.tree.storage.labels import item_names
+from gpuhc.views import evidence_words
+from gpuhc.views.grouping import counted, shortened
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from gpuhc.api.tree import Tree
+    from gpuhc.cli.results import Results
+    from gpuhc.tree.cut import Cut
+    from gpuhc.tree.evidence.agreement import Agreement
 
 _MOST_CLUSTERS = 20
-_MOST_MEMBERS = 4
+_MOST_GROUPS = 10
+_MEMBERS_WIDTH = 50  # characters
 
 
-def as_json(tree: Tree, cut: Cut, files: list[Path], failures: list[str]) -> dict[str, Any]:
-    table = tree.table
-    sizes = np.bincount(cut.labels)[1:]
+def as_json(results: Results) -> dict[str, Any]:
+    tree, cut = results.tree, results.cuts[0]
     return {
         **tree.info,
-        "notes": [as_options(note) for note in tree.info["notes"]],
-        "rows": len(table.kept),
-        "clustered": int(table.kept.sum()),
-        "k": len(sizes),
-        "height": cut.where.get("height"),
+        "rows": len(tree.prepared.kept),
+        "clustered": len(tree.rows),
+        "k": cut.k,
+        "height": cut.rule.get("height"),
+        "cut": cut.rule,
         "suggested": cut.suggested,
         "tie": cut.tie,
-        "sizes": sizes,
-        "files": {path.name: str(path) for path in files},
-        "failures": failures,
+        "inversion": cut.inversion,
+        "cautions": cut.cautions,
+        "sizes": cut.counts,
+        "set_aside": cut.left_out,
+        "titles": list(cut.titles.values()),
+        "stability": results.stability,
+        "agreement": {
+            name: {"adjusted_rand": a.adjusted_rand, "mutual_information": a.mutual_information}
+            for name, a in _agreements(tree, cut).items()
+        },
+        "files": {path.name: str(path) for path in results.files},
+        "failures": results.failures,
     }
 
 
-def show_summary(tree: Tree, cut: Cut, files: list[Path]) -> None:
-    info, table = tree.info, tree.table
-    item = "row" if table.target == "rows" else "variable"
-    sizes = np.bincount(cut.labels)[1:]
-    height = f" at height {cut.where['height']:g}" if "height" in cut.where else ""
-    show(
-        f"{_count(len(sizes), 'cluster')}{height} among {_count(int(sizes.sum()), item)} "
-        f"of {info['source']}",
-        "bold",
-    )
-    for remark in cut.remarks:
+def show_summary(results: Results) -> None:
+    tree, cut, files = results.tree, results.cuts[0], results.files
+    noun, height = cut.leaves.noun, cut.rule.get("height")
+    place = "" if height is None else f" at height {height:g}"
+    among = f"among {counted(len(tree.rows), noun)} of {tree.info['source']}"
+    show(f"{counted(cut.k, 'cluster')}{place} {among}", "bold")
+    for remark in remarks(cut):
         show(remark)
     show()
-    _show_clusters(tree, cut.labels, sizes, item)
-    show()
-    _show_line("Method", _method(info))
-    show_conditions(info)
-    _show_line("Wrote", f"{', '.join(path.name for path in files)} in {files[0].parent}")
-
-
-def ranking_as_json(ranking: pd.DataFrame) -> dict[str, Any]:
-    return {"ranking": ranking.to_dict("records"), **ranking.attrs}
-
-
-def show_ranking(ranking: pd.DataFrame) -> None:
-    headers = ["Method", "Metric", "Fit", "Coefficient", "k", "Silhouette", "Largest"]
-    rows = (
-        (
-            row.method,
-            row.metric,
-            f"{row.cophenetic_correlation:.3f}",
-            f"{row.coefficient:.3f}",
-            row.k,
-            f"{row.silhouette:.3f}",
-            f"{row.largest:.0%}",
-        )
-        for row in ranking.itertuples()
-    )
-    show_table(headers, rows, text=headers[:2])
-    show()
-    show("Fit is the cophenetic correlation, and Largest the share of the largest of k clusters.")
-    if ranking["metric"].nunique() > 1:
-        show("Only Fit can be compared across metrics.")
-    if sampled := ranking["sampled"].max():
-        show(f"The scores come from a sample of {sampled:,} rows.")
-    if skipped := ranking.attrs["skipped"]:
-        pairs = ", ".join(f"{method} on {metric}" for method, metric in skipped)
-        show(f"Skipped {pairs}: only for Euclidean distances between rows.")
-    # Metrics that take categories use other columns than the rest.
-    by_columns = {tuple(info["columns"]): info for info in ranking.attrs["info"].values()}
-    for info in by_columns.values():
+    shown = cut.largest(_MOST_CLUSTERS)
+    if cut.k > _MOST_CLUSTERS:
+        shown = shown[np.argsort(-cut.counts[shown - 1], kind="stable")]
+    _show_clusters(results, shown)
+    if results.stability is not None:
         show()
-        if len(by_columns) > 1:
-            _show_line("Metric", info["metric"])
-        show_conditions(info)
+        show(f"{_verdict(results)} {evidence_words.stability_note(results.stability, noun)}")
+    for name, agreement in _agreements(tree, cut).items():
+        show()
+        _show_agreement(name, agreement, cut.numbers[shown - 1])
+    show()
+    for other in results.cuts[1:]:
+        show_line("Also", " ".join([other.how, *other.cautions]))
+    show_line("Method", method_line(tree.info))
+    show_conditions(tree.info)
+    if tree.has_embeddings:
+        show_line("Tip", _advice_on_embeddings(tree))
+    show_line("Wrote", f"{', '.join(path.name for path in files)} in {files[0].parent}")
 
 
-def _show_clusters(tree: Tree, labels: Any, sizes: Any, item: str) -> None:
-    names = item_names(tree)
-    rows = []
-    for cluster in [*range(1, min(len(sizes), _MOST_CLUSTERS) + 1), 0]:
-        if not (members := np.flatnonzero(labels == cluster)).size:
-            continue
-        first = [names[row] for row in members[:_MOST_MEMBERS]]
-        shown = ", ".join(name if len(name) <= 30 else name[:27] + "..." for name in first)
-        more = ", ..." if members.size > len(first) else ""
-        share = f"{members.size / sizes.sum():.0%}" if cluster else "left out"
-        rows.append((cluster, f"{members.size:,}", share, shown + more))
-    show_table(["Cluster", f"{item.title()}s", "Share", "Members"], rows, text=["Members"])
-    if len(sizes) > _MOST_CLUSTERS:
-        show(f"and {_count(len(sizes) - _MOST_CLUSTERS, 'more cluster')}")
+def remarks(cut: Cut) -> list[str]:
+    """What the user did not choose, and should know."""
+    if cut.suggested:
+        return [f"{cut.how} Choose another cut with -k or --height.", *cut.cautions]
+    return [cut.how] * bool(cut.rule.keys() - {"k", "height"}) + cut.cautions
 
 
-def show_conditions(info: dict[str, Any]) -> None:
-    """Which columns and rows were used and left out, and what was inferred from the file."""
-    columns, of_rows = info["columns"], info["target"] == "rows"
-    if columns:
-        _show_line("Used", f"{_count(len(columns), 'column')}: {quoted(columns, 15)}")
-    if info["label"] is not None:
-        _show_line("Names", f"column {quoted([info['label']])}")
-    by_reason = defaultdict(list)
-    for name, reason in info["unused_columns"].items():
-        by_reason[reason].append(name)
-    for reason, names in by_reason.items():
-        way_in = ". --metric gower would use text as categories"
-        pointer = way_in if reason == TEXT_REASON and of_rows else ""
-        _show_line("Unused", f"{quoted(names, 15)} ({reason}){pointer}")
-    if constant := info["constant_columns"]:
-        _show_line("Constant", f"{quoted(constant)}: no effect on any distance")
-    if info["missing_cells"]:
-        _show_line("Missing", _missing(info))
-    for note in info["notes"]:
-        _show_line("Note", as_options(note))
+def _show_clusters(results: Results, codes: Any) -> None:
+    tree, cut = results.tree, results.cuts[0]
+    names, labels, noun = item_names(tree), cut.labels, cut.leaves.noun
+    numbers, counts = cut.numbers[codes - 1], cut.counts[codes - 1]
+    columns = {
+        "Cluster": numbers.tolist(),
+        f"{noun.title()}s": [f"{count:,}" for count in counts],
+        "Share": [_percent(count / len(tree.rows)) for count in counts],
+        "Title": [shortened(title, 70) for title in cut.titles_of(codes)],
+    }
+    if results.stability is not None:
+        columns["Stability"] = [
+            f"{value:.2f} {evidence_words.stability_word(value)}".removeprefix("nan ")
+            for value in results.stability.loc[numbers]
+        ]
+    columns["Members"] = [_first_members(names, labels, number) for number in numbers]
+    rows = list(zip(*columns.values(), strict=True))
+    if outside := int((labels == 0).sum()):
+        blanks = [""] * (len(columns) - 5)
+        rows.append((0, f"{outside:,}", "", "left out", *blanks, _first_members(names, labels, 0)))
+    show_table(list(columns), rows, text=["Title", "Stability", "Members"])
+    if cut.k > len(codes):
+        show(f"These are the largest {len(codes)}. {_sizes_of_all(cut)}")
 
 
-def _missing(info: dict[str, Any]) -> str:
-    cells, dropped = info["missing_cells"], info["dropped_rows"]
-    text = f"{_count(sum(cells.values()), 'value')} in {quoted(cells)}."
-    if info["missing"] == "pairwise":
-        text += " Each pair is compared on the values that both have."
-    if dropped:
-        text += f" Left out {_count(len(dropped), 'row')}."
-        text += " --missing pairwise would keep such rows." * (info["missing"] == "drop")
-    return text
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.005 else "<1%"
 
 
-def _method(info: dict[str, Any]) -> str:
-    text = f"{info['method']} linkage, {info['metric']} distances"
-    if info["metric"] not in ("gower", "precomputed"):
-        text += f", columns {'' if info['standardized'] else 'not '}standardized"
-    place, dask = info["backend"], info.get("dask")
-    if dask and dask["workers"]:
-        place = _count(dask["workers"], "Dask worker")
-    elif dask:
-        place += f", because {dask['ran_locally']}"
-    return f"{text}; on {place}"
+def _first_members(names: list[str], labels: Any, number: int) -> str:
+    members = np.flatnonzero(labels == number)
+    first: list[str] = []
+    for row in members[:4]:
+        if first and len(", ".join([*first, names[row]])) > _MEMBERS_WIDTH:
+            break
+        first.append(shortened(names[row], _MEMBERS_WIDTH))
+    return ", ".join(first + ["..."] * (len(members) > len(first)))
 
 
-def _show_line(heading: str, text: str) -> None:
-    show(f"{heading + ':':10} {text}")
+def _sizes_of_all(cut: Cut) -> str:
+    noun, groups = cut.leaves.noun, cut.counts[cut.counts > 1]
+    if len(groups) == cut.k:
+        return f"The smallest has {counted(int(groups.min()), noun)}."
+    return (
+        f"In clusters of two or more: {counted(int(groups.sum()), noun)}, in "
+        f"{counted(len(groups), 'cluster')}. Alone: {counted(cut.k - len(groups), noun)}."
+    )
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _verdict(results: Results) -> str:
+    words = [evidence_words.stability_word(value) for value in results.stability]
+    stable = words.count("stable") + words.count("highly stable")
+    if stable == len(words):
+        return "Every cluster is stable."
+    if not stable:
+        return "No cluster is stable: other rows of the same kind would give other clusters."
+    return f"Stable: {stable:,} of the {len(words):,} clusters."
+
+
+def _agreements(tree: Tree, cut: Cut) -> dict[str, Agreement]:
+    known, clustered = tree.prepared.annotations, cut.labels > 0
+    return {
+        name: tree.agreement(name, cut)
+        for name in evidence_words.known_groups(known)
+        if known is not None and known[name][clustered].notna().any()
+    }
+
+
+def _show_agreement(name: str, agreement: Agreement, numbers: Any) -> None:
+    index = agreement.adjusted_rand
+    word = evidence_words.agreement_word(index)
+    show(f"Against {quoted([name])}: {word} (adjusted Rand index {index:.2f}).")
+    table = agreement.table.reindex(numbers, fill_value=0)
+    if table.shape[1] > _MOST_GROUPS:
+        common = table.sum().nlargest(_MOST_GROUPS - 1).index
+        others = table.drop(columns=common).sum(axis=1)
+        table = table[common].assign(**{f"({table.shape[1] - len(common)} others)": others})
+    groups = [f"{group:g}" if isinstance(group, float) else group for group in table.columns]
+    rows = ((number, *(f"{n:,.12g}" for n in counts)) for number, *counts in table.itertuples())
+    show_table(["Cluster", *(shortened(str(group), 14) for group in groups)], rows, text=[])
+
+
+def _advice_on_embeddings(tree: Tree) -> str:
+    return (
+        "For topics of even sizes, use --metric cosine --method ward -k 10,100,1000. "
+        "For near-duplicates, use a height: --metric cosine --max-height 0.1."
+    ) + " --label names the rows, for titles." * (tree.prepared.names is None)

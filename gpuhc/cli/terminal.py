@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
-import shlex
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,32 +17,13 @@ from rich.text import Text
 
 from gpuhc.support.output import terminal_text
 
-_KEYWORDS = (
-    "method|metric|standardize|target|columns|label|categories|missing|optimal_ordering|"
-    "sample_weight|backend|threads|memory_limit|separator|decimal|header|skip_rows|encoding|"
-    "sheet|min_size|max_size"
-)
-_KEYWORD = re.compile(rf"""(?<![\w'"-])({_KEYWORDS})=("[^"]*"|'[^']*'|\w*)""")
-
-
-def as_options(message: str) -> str:
-    """Respell the Python keywords in a message, such as metric="gower", as options."""
-
-    def option(found: re.Match[str]) -> str:
-        name, value = found[1].replace("_", "-"), found[2]
-        if value in ("", "True", "False"):
-            return f"--no-{name}" if value == "False" else f"--{name}"
-        return f"--{name} " + shlex.quote(value.strip("'\""))
-
-    return _KEYWORD.sub(option, message)
-
 
 def describe_error(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         hint = " Check the name and the folder." if isinstance(error, FileNotFoundError) else ""
         text = f"{error.filename}: " * (error.filename is not None) + f"{error.strerror}.{hint}"
     else:
-        text = as_options(str(error)) or type(error).__name__
+        text = str(error) or type(error).__name__
     return " ".join([text, *getattr(error, "__notes__", ())])
 
 
@@ -57,13 +36,18 @@ def show(line: str = "", style: str = "") -> None:
     Console(soft_wrap=True).print(Text(terminal_text(line), style))
 
 
+def show_line(heading: str, text: str) -> None:
+    show(f"{heading + ':':10} {text}")
+
+
 def show_table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], text: Sequence[str]
 ) -> None:
     """Columns are aligned as numbers, except those named in `text`."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for header in headers:
-        table.add_column(header, justify="left" if header in text else "right", overflow="fold")
+        justify: Any = "left" if header in text else "right"
+        table.add_column(Text(terminal_text(header)), justify=justify, overflow="fold")
     for row in rows:
         table.add_row(*(Text(terminal_text(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+AnyPath = str | os.PathLike[str]
 
 # A spreadsheet runs a cell that starts like this, unless the cell is only a signed number or a
 # dash. The number's characters cannot spell a function or a reference.
@@ -24,7 +27,7 @@ _DRAFT = re.compile(r"\.draft-[0-9a-f]{12}(\.[^.]*)?")
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_write(path: AnyPath) -> Iterator[Path]:
     """Yield a draft path with the same suffix, which replaces `path` if the block succeeds."""
     destination = Path(os.path.realpath(path))
     if destination.is_dir():
@@ -56,7 +59,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming_failures(path: str | os.PathLike[str], draft: Path | None = None) -> Iterator[None]:
+def _naming_failures(path: AnyPath, draft: Path | None = None) -> Iterator[None]:
     """The system's error for a failed write names no file, or the draft, which no user knows."""
     try:
         yield
@@ -83,6 +86,17 @@ def _lock(file: BinaryIO) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def refuse_overwriting(
+    sources: Iterable[AnyPath | None], outputs: Iterable[AnyPath | None]
+) -> None:
+    """The source "-" is standard input."""
+    for source, output in itertools.product(filter(None, sources), filter(None, outputs)):
+        with suppress(OSError):  # what does not exist cannot be overwritten
+            read = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)
+            if os.path.samestat(read, os.stat(output)):
+                raise ValueError(f"Writing {output} would replace the input. Choose another name.")
 
 
 def make_way(headers: Sequence[str], added: Sequence[str]) -> list[str]:

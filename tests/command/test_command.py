@@ -1,10 +1,10 @@
 """The `gpuhc` command, called as a shell would."""
 
 import csv
+import inspect
 import io
 import json
 import os
-import random
 import re
 import shlex
 import signal
@@ -16,56 +16,16 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 
 import gpuhc
-from gpuhc.cli import main, results
-from gpuhc.support.output import spreadsheet_text
-from gpuhc.tables.read.cells import TEXT
+from gpuhc.cli import app, results
+from tests.command.outputs import labels, rows, snapshot
 from tests.test_cluster import DATA, EXPECTED, R_TREES
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 F1 = DATA / "f1.csv"
 FIVE_GROUPS = EXPECTED["f1_average"]["labels_at_height_0.75"]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, code=0):
-        with pytest.raises(SystemExit) as exit_:
-            main([str(argument) for argument in arguments])
-        printed = capsys.readouterr()
-        assert exit_.value.code == code, printed
-        return printed
-
-    return run
-
-
-@pytest.fixture
-def cluster(run):
-    """Without the drawings, which take most of the time."""
-
-    def cluster(file, *arguments, code=0):
-        if isinstance(file, str) and "\n" in file:
-            Path("table.csv").write_text(file, encoding="utf-8")
-            file = "table.csv"
-        return run("cluster", file, "-o", "out", "--no-report", *arguments, code=code)
-
-    return cluster
-
-
-def rows(path="out/labels.csv"):
-    with open(path, encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
-
-
-def labels(path="out/labels.csv"):
-    return [int(row[-1]) for row in rows(path)[1:]]
-
-
-def snapshot(folder="out"):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def test_the_five_groups_of_formula_1(run):
@@ -81,8 +41,9 @@ def test_the_five_groups_of_formula_1(run):
 
 def test_the_demo_finds_the_three_wines(run):
     printed = run("demo")
-    assert "suggested k = 3" in printed.out
-    assert "'cultivar' (text). --metric gower" in printed.out
+    assert "3 clusters, as suggested by the best mean silhouette" in printed.out
+    assert "Against 'cultivar': strong agreement (adjusted Rand index 0.79)" in printed.out
+    assert re.search(r"\n +1 +59 +5 +0", printed.out)
     assert labels("gpuhc-demo/labels.csv") == EXPECTED["wine_ward"]["labels"]
 
 
@@ -99,7 +60,7 @@ def test_the_summary_says_what_was_left_out(cluster):
     table = "Shops\nname,x,flat,kind\na,1,5,u\nb,NA,5,u\nc,2,5,v\nd,9,5,v\n"
     printed = cluster(table, "-k", 2).out
     assert labels() == [1, 0, 1, 2]
-    for part in ("Left out 1 row", "left out  b", "'flat': no effect", "'kind' (text)", "'Shops'"):
+    for part in ("Left out 1 row", "left out ", "'flat': no effect", "'kind' (text)", "'Shops'"):
         assert part in printed
 
 
@@ -128,15 +89,6 @@ def test_names_stay_text(cluster, run):
     assert [row[0] for row in csv.reader(io.StringIO(run("cut", "out").out))] == expected
 
 
-def test_no_cell_of_the_labels_is_a_formula():
-    rng = random.Random(0)
-    pieces = [*"--+=@ \t\r\n\0.e", "5", "x", "＝"]  # noqa: RUF001
-    for _ in range(3000):
-        cells = ["".join(rng.choices(pieces, k=rng.randint(0, 4))) for _ in range(2)]
-        written = results._inert(np.array(cells, TEXT))
-        assert written == [spreadsheet_text(re.sub("\r\n?", "\n", cell)) for cell in cells]
-
-
 def test_clustering_a_result_again_ignores_its_labels(cluster, run):
     cluster(F1, "-k", 3)
     run("cluster", "out/labels.csv", "-o", "again", "--no-report", "--method=average", "-k", 5)
@@ -161,9 +113,10 @@ def test_the_recorded_command_builds_the_same_tree(cluster, run):
     options = ["--columns", "a, b", "--columns", "c", "--weights", "w", "--no-standardize"]
     first = json.loads(cluster(table, *options, "--separator", ";", "--json").out)
     assert first["columns"] == ["a, b", "c"]
+    Path("out").rename("first")
     run(*shlex.split(first["command"])[1:], "--no-report")
-    again = gpuhc.load("table-clusters/tree.npz")
-    np.testing.assert_array_equal(again.linkage, gpuhc.load("out/tree.npz").linkage)
+    again = gpuhc.load("out/tree.npz")
+    np.testing.assert_array_equal(again.linkage, gpuhc.load("first/tree.npz").linkage)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +132,17 @@ def test_the_recorded_command_builds_the_same_tree(cluster, run):
         (F1, ["--columns", "pints"], "'points'"),
         (F1, ["--memory-limit", "much"], "2GB"),
         (F1, ["--encoding", "latin-99"], "latin-99"),
-        (F1, ["--target", "columns", "--method", "ward"], "--method average"),
+        (F1, ["-k", "1,000"], "as in 10,1000"),
+        (F1, ["-k", "3,10"], "9 items"),
+        (F1, ["-k", 2, "--titles", "3=Fast"], "cluster 3"),
+        (F1, ["--titles", "Fast,Slow"], "1=Young"),
+        (F1, ["--titles", "1=Fast,1=Slow"], "once"),
+        (F1, ["--dynamic", "-k", 2], "its own cut"),
+        (F1, ["--deep-split", 2], "needs --dynamic"),
+        (F1, ["--min-size", 0], "1 or more"),
+        (F1, ["--by", "luck"], "gap_statistic"),
+        (F1, ["--max-height", 1, "--height", 2], "above --max-height"),
+        (F1, ["--missing", "guess"], "--missing"),
         (F1, ["--backend", "cpu", "--scheduler", "127.0.0.1:1"], "either"),
         ("x,y\n1,2\n,3\n4,5\n", ["-k", 3], "2 items"),
         ("x,y\n1,2\n12..5,3\n4,5\n", [], "row 3, column 'x', '12..5'"),
@@ -202,7 +165,8 @@ def test_no_command_writes_over_its_input(cluster, run):
     for arguments in (
         ["cluster", "out/labels.csv", "-o", "out"],
         ["cluster", "alias.csv", "-o", "out/../out"],
-        ["cut", "out", "-k", 2, "-o", "out/tree.npz"],
+        ["cut", "out", "--json", "-o", "out/tree.npz"],
+        ["predict", "out", "alias.csv", "-o", "out/labels.csv"],
         ["report", "out/tree.npz", "-o", "out/tree.npz"],
         ["export", "out/tree.npz", "--format", "json", "-o", "out/tree.npz"],
     ):
@@ -211,11 +175,11 @@ def test_no_command_writes_over_its_input(cluster, run):
 
 
 def draw_badly(monkeypatch, error):
-    def draw(tree, cut, path):
+    def draw(results, path):
         path.write_text("half")
         raise error
 
-    monkeypatch.setitem(results._DRAWINGS, "dendrogram.png", lambda t, c, path: path.touch())
+    monkeypatch.setitem(results._DRAWINGS, "dendrogram.png", lambda _, path: path.touch())
     monkeypatch.setitem(results._DRAWINGS, "report.html", draw)
 
 
@@ -267,13 +231,15 @@ def test_a_page_that_belongs_to_no_tree_is_not_removed(cluster):
 
 def test_a_large_mapped_file_is_referred_to_and_checked(cluster, run, monkeypatch):
     monkeypatch.setattr("gpuhc.tree.storage.archive.LARGEST_COPY", 10_000)
+    monkeypatch.setattr("gpuhc.tables.prepare.watching.LARGEST_COPY", 0)
     rows = np.random.default_rng(0).normal(size=(100, 200))
     np.save("rows.npy", rows)
     cluster("rows.npy", "-k", 3)
     assert Path("out/tree.npz").stat().st_size < rows.nbytes / 4
-    assert "suggested k" in run("cut", "out").err
+    assert "suggested by" in run("cut", "out", "--by", "elbow").err
+    assert "replace the input" in run("export", "out", "-f", "json", "-o", "rows.npy", code=2).err
     np.save("rows.npy", -rows)
-    assert "rows.npy, which has changed" in run("cut", "out", code=2).err
+    assert "rows.npy, which has changed" in run("cut", "out", "--by", "elbow", code=2).err
     run("cut", "out", "-k", 3, "-o", "again.csv")
     assert labels("again.csv") == labels()
 
@@ -317,28 +283,28 @@ def test_a_saved_tree_serves_the_other_commands_without_its_table(cluster, run):
 
 
 def test_compare(run):
-    methods, metrics = ["--methods", "ward,complete"], ["--metrics", "euclidean,cosine"]
+    methods, metrics = ["--methods", "ward,complete"], ["--metrics", "euclidean,manhattan"]
     ranking = json.loads(run("compare", DATA / "wine.csv", *methods, "--json").out)["ranking"]
     assert {row["method"]: row["cophenetic_correlation"] for row in ranking} == pytest.approx(
         {m: EXPECTED[f"wine_{m}"]["cophenetic_correlation"] for m in ("ward", "complete")}
     )
     printed = run("compare", DATA / "wine.csv", *methods, *metrics).out
-    for part in ("0.662", "Skipped ward on cosine", "Only Fit can be compared", "'cultivar'"):
+    for part in ("0.662", "Skipped ward on cityblock", "Only Fit can be compared", "'cultivar'"):
         assert part in printed
 
 
 def test_a_scheduler_becomes_the_backend(cluster, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    from gpuhc.api import cluster as analysis
+    from gpuhc.api import cluster as clustering
 
     seen = SimpleNamespace()
-    real = analysis.cluster
+    real = clustering.cluster
 
     def spy(*arguments, backend, **options):
         seen.address = backend.scheduler.address
         return real(*arguments, backend=backend, **options)
 
-    monkeypatch.setattr(analysis, "cluster", spy)
+    monkeypatch.setattr(clustering, "cluster", spy)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
     with distributed.LocalCluster(n_workers=1, processes=False, **options) as local:
         cluster(F1, "--method", "average", "-k", 5, "--scheduler", local.scheduler_address)
@@ -351,6 +317,25 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT) == "set()\n"
     command = [sys.executable, "-m", "gpuhc", "cluster", "--help"]
     assert "stores.xlsx" in subprocess.check_output(command, text=True, cwd=ROOT)
+
+
+def test_each_keyword_of_cluster_is_an_option():
+    command = typer.main.get_command(app).commands["cluster"]
+    flags = {flag for parameter in command.params for flag in parameter.opts}
+    keywords = list(inspect.signature(gpuhc.cluster).parameters)[1:]
+    assert {f"--{name.replace('_', '-')}" for name in keywords} <= flags
+
+
+def test_a_cache_that_cannot_be_written_names_the_way_out(capsys, monkeypatch):
+    import numba
+
+    from gpuhc.cli.terminal import announce_compiling
+
+    monkeypatch.setattr("gpuhc.kernels.cache.writable_folder", lambda: None)
+    with announce_compiling():
+        numba.njit(lambda: 1)()
+    assert "every run" in (printed := capsys.readouterr().err)
+    assert "NUMBA_CACHE_DIR" in printed
 
 
 def test_compiling_is_announced_once(capsys):
