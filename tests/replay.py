@@ -90,6 +90,32 @@ def check_tree(Z, square_distances, method, *, absolute=0.0, weights=None):
         slot[n + step], highest[a] = a, 0.0
 
 
+def check_on_graph(Z, square_distances, method, adjacent, *, absolute=0.0, weights=None):
+    """Replay a tree in which only clusters with an edge between them may merge, in O(n³).
+
+    `adjacent` is a square array of booleans. Once no edge is left, merges must be at inf.
+    """
+    n = len(square_distances)
+    check_format(np.nan_to_num(Z), n, "centroid")  # Any method may invert here.
+    clusters = Clusters(square_distances, method, weights)
+    slot, edges = np.arange(2 * n - 1), adjacent | adjacent.T
+    # Where a method subtracts, it has the rounding of the largest distance.
+    spread = clusters.unit * (method in ON_SQUARES)
+    for step, (left, right, height, _) in enumerate(Z):
+        a, b = sorted(slot[[int(left), int(right)]])
+        allowed = clusters.matrix[edges & (clusters.matrix < np.inf)]
+        if len(allowed):
+            assert edges[a, b], f"merge {step} joins clusters with no edge between them"
+            own, least = clusters.to_height(np.maximum([clusters.matrix[a, b], allowed.min()], 0))
+            _check_height(step, height, own, _slack(own, absolute, spread))
+            _check_closest(step, own, np.array([least]), _slack(least, absolute, spread))
+        else:
+            assert height == np.inf, f"merge {step} joins separate parts at {height}"
+        clusters.merge(a, b)
+        edges[a] = edges[:, a] = edges[a] | edges[b]
+        slot[n + step] = a
+
+
 class _Forest:
     """The points in leaf order, where every cluster is one run of rows."""
 

@@ -1,11 +1,13 @@
 """One tree from start to end: open the data, plan, merge and relabel."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpuhc.distances.given import GivenDistances
+from gpuhc.distances.listed import ListedPairs
 from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import Metric
 from gpuhc.distances.source import Source, slots_up_to
@@ -14,14 +16,17 @@ from gpuhc.engine.algorithms.relabel import joined, sort_merges, to_linkage
 from gpuhc.engine.clusters.ledger import Merges
 from gpuhc.engine.clusters.matrix import condensed_matrix
 from gpuhc.engine.constraints import UNCONSTRAINED, Constraints
+from gpuhc.engine.graphs import CONNECTED, LISTED, merge_connected, merge_listed, on_one_host
 from gpuhc.engine.loading import Opened, open_job
 from gpuhc.engine.plan import MATRIX, SPANNING, Job, Plan, choose_plan
 from gpuhc.engine.routes import run_route
 from gpuhc.engine.small import small_linkage
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.host.merges import find_parts
+from gpuhc.kernels.rules import SINGLE
+from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import Settings
-from gpuhc.support.validation import as_weights
+from gpuhc.support.validation import as_weights, is_sparse
 
 
 def build_linkage(
@@ -34,7 +39,8 @@ def build_linkage(
 ) -> tuple[HostArray, dict[str, Any]]:
     """SciPy's linkage matrix, and how it was built."""
     started = time.perf_counter()
-    is_plain = sample_weight is None and constraints.max_height is None
+    is_plain = sample_weight is None and constraints.connectivity is None
+    is_plain = is_plain and constraints.max_height is None and constraints.unlisted is None
     linkage = small_linkage(y, method, metric, settings) if is_plain else None
     how = {"backend": "cpu", "route": MATRIX, "stages": [MATRIX], "reason": "the matrix is small"}
     if linkage is None:
@@ -52,62 +58,108 @@ def build_merges(
     constraints: Constraints = UNCONSTRAINED,
 ) -> tuple[Merges, HostArray, dict[str, Any]]:
     """The raw merges, their order in the tree, and how they were found."""
-    if method.divisive and constraints.max_height is not None:
-        raise ValueError(
-            "diana divides from the top down, so max_height would save nothing. Leave it out, "
-            "and cut the tree at that height."
-        )
+    ceiling, is_connected = constraints.ceiling, constraints.connectivity is not None
+    is_listed = metric.is_given and is_sparse(y)
+    _check_constraints(constraints, method, is_listed)
+    if constraints.unlisted is not None:
+        metric = replace(metric, unlisted=constraints.unlisted)
+    if is_listed or is_connected:
+        settings = on_one_host(settings)
     with open_job(y, metric.weighted(sample_weight), settings, method) as opened:
         source, call, count = opened.source, opened.source.call, opened.source.count
         sizes = np.ones(count) if sample_weight is None else as_weights(sample_weight, count)
-        source, twins = _without_twins(opened, method, settings) or (source, None)
-        if twins is not None:
-            sizes = np.bincount(twins, sizes, count)[twins == slots_up_to(count)]
-        if method.divisive:
-            plan = Plan("splits", "running sums need only a few rows of distances at a time")
-            source, merges = _divide(opened, sizes)
-        elif source.count > 1:
-            is_dense = source.dense_formula is not None
-            source, needs_squaring = source.for_method(method)
-            ceiling = source.working_height(constraints.ceiling)
-            job = Job(source.count, source.columns, method, opened.metric, is_dense, ceiling)
-            taken = opened.workspace + source.held_bytes
-            plan = choose_plan(job, call.device.tuning, opened.memory, taken, settings.route)
-            plan = plan._replace(**settings.plan)
-            if call.workers is not None:
-                call.workers.use(source)
-            merges = run_route(source, sizes, method, plan, needs_squaring)
+        if is_connected:
+            plan = Plan(CONNECTED, "only clusters with an edge between them may merge")
+            source, merges = merge_connected(opened, constraints, sizes, method)
+        elif is_listed:
+            plan = Plan(LISTED, "only the listed pairs are stored")
+            merges = merge_listed(opened, sizes, method, ceiling, **settings.plan)
         else:
-            plan = Plan("none", "all rows are identical")
-            merges = Merges(slots_up_to(0), slots_up_to(0), np.empty(0))
-        if twins is not None:
-            merges = with_twins(twins, merges)
+            source, merges, plan = _merge_freely(opened, sizes, method, settings, ceiling)
         source.restore(merges.heights)
-    order = np.arange(len(merges.kept))
-    if not method.inverts:
-        order = sort_merges(merges, plan.route == SPANNING)
+        order = np.arange(len(merges.kept))
+        if not (method.inverts or is_connected):
+            order = sort_merges(merges, method.rule == SINGLE and plan.route in (SPANNING, LISTED))
     how: dict[str, Any] = {"backend": call.device.name, "route": plan.route, "reason": plan.reason}
     how["stages"] = call.stages
     if constraints.max_height is not None:
-        how["max_height"] = constraints.ceiling
+        how["max_height"] = ceiling
+    if constraints.unlisted is not None:
+        how["unlisted"] = float(constraints.unlisted)
+    if is_connected:
+        how["connectivity"] = True
     if constraints.max_height is not None or len(order) < count - 1:
-        merges, order = _stopped_at(constraints.ceiling, merges, order, count), np.arange(count - 1)
+        rest = source.unlisted if isinstance(source, ListedPairs) and not is_connected else np.inf
+        merges, order = _completed(merges, order, count, ceiling, rest), np.arange(count - 1)
     return merges, order, how | (call.workers.describe() if call.workers else {})
 
 
-def _stopped_at(ceiling: float, merges: Merges, order: HostArray, count: int) -> Merges:
-    """The merges, in order, before the first above the ceiling. What is left joins at inf."""
+def _check_constraints(constraints: Constraints, method: Method, is_listed: bool) -> None:
+    if method.divisive and constraints.max_height is not None:
+        raise ValueError(
+            f"diana divides from the top down, so {keyword('max_height')} would save nothing. "
+            "Leave it out, and cut the tree at that height."
+        )
+    if method.divisive and constraints.connectivity is not None:
+        raise ValueError(
+            f"{keyword('connectivity')} says which clusters may merge, and diana only divides. "
+            "Use another method."
+        )
+    if constraints.unlisted is not None and not is_listed:
+        raise ValueError(
+            f"{keyword('unlisted')} is for a sparse matrix of distances or a table of pairs, with "
+            f"{keyword('metric', 'precomputed')}."
+        )
+
+
+def _merge_freely(
+    opened: Opened, sizes: HostArray, method: Method, settings: Settings, ceiling: float
+) -> tuple[Source, Merges, Plan]:
+    """Also returns the source in whose units the heights are."""
+    source, call, count = opened.source, opened.source.call, opened.source.count
+    # A split may move one of two identical rows and then others, so they do not count as one.
+    if method.divisive:
+        plan = Plan("splits", "running sums need only a few rows of distances at a time")
+        return *_divide(opened, sizes), plan
+    source, twins = _without_twins(opened, settings) or (source, None)
+    if twins is not None:
+        sizes = np.bincount(twins, sizes, count)[twins == slots_up_to(count)]
+    if source.count > 1:
+        is_dense = source.dense_formula is not None
+        source, needs_squaring = source.for_method(method)
+        ceiling = source.working_height(ceiling)
+        job = Job(source.count, source.columns, method, opened.metric, is_dense, ceiling)
+        taken = opened.workspace + source.held_bytes
+        plan = choose_plan(job, call.device.tuning, opened.memory, taken, settings.route)
+        plan = plan._replace(**settings.plan)
+        if call.workers is not None:
+            call.workers.use(source)
+        merges = run_route(source, sizes, method, plan, needs_squaring)
+    else:
+        plan = Plan("none", "all rows are identical")
+        merges = Merges(slots_up_to(0), slots_up_to(0), np.empty(0))
+    return source, merges if twins is None else with_twins(twins, merges), plan
+
+
+def _completed(merges: Merges, order: HostArray, count: int, ceiling: float, rest: float) -> Merges:
+    """The merges, in order, before the first above the ceiling.
+
+    The clusters that are left lie `rest` apart, and join there if they may, or else at inf.
+    """
     above = np.append(merges.heights[order] > ceiling, True)
     made = Merges(*(part[order[: above.argmax()]] for part in merges))
     leaders = slots_up_to(count)
     find_parts(made.kept, made.gone, leaders)
     parts = np.flatnonzero(leaders == slots_up_to(count)).astype(np.int32)
+    if rest <= ceiling and rest < np.inf:  # A tie, so the lowest member takes one after another.
+        ties = Merges(np.zeros_like(parts[1:]), parts[1:], np.full(len(parts) - 1, rest))
+        return joined(made, ties, None)
     # In pairs, and then in pairs of pairs, so that the top of the tree is not deep.
     places = np.arange(1, len(parts))
     steps = places & -places
     later = places[steps.argsort(kind="stable")]
-    rest = Merges(parts[later - steps[later - 1]], parts[later], np.full(len(later), np.inf))
-    return joined(made, rest, None)
+    top = Merges(parts[later - steps[later - 1]], parts[later], np.full(len(later), np.inf))
+    return joined(made, top, None)
 
 
 def _divide(opened: Opened, sizes: HostArray) -> tuple[Source, Merges]:
@@ -121,11 +173,8 @@ def _divide(opened: Opened, sizes: HostArray) -> tuple[Source, Merges]:
     return source, divide_all(source, sizes, spare)
 
 
-def _without_twins(
-    opened: Opened, method: Method, settings: Settings
-) -> tuple[Source, HostArray] | None:
-    # A split may move one of two identical rows and then others, so they do not count as one.
-    if method.divisive or not opened.metric.zero_on_twins:
+def _without_twins(opened: Opened, settings: Settings) -> tuple[Source, HostArray] | None:
+    if not opened.metric.zero_on_twins:
         return None
     is_small = opened.source.count <= opened.source.device.tuning.small_job
     if is_small and settings.route is None and settings.memory_limit is None:

@@ -12,6 +12,7 @@ from gpuhc.devices.choice import is_client, open_device
 from gpuhc.devices.interface import Device
 from gpuhc.distances.function import FunctionRows
 from gpuhc.distances.given import GivenDistances, bytes_to_read
+from gpuhc.distances.listed import BYTES_TO_FOLD, ListedPairs
 from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import METRICS, Metric
 from gpuhc.distances.observations import bytes_to_load, load_points, refine_metric
@@ -66,18 +67,19 @@ def open_job(
     """`method` is None where no tree is built. `fitted_rows` is as for `load_points`."""
     data = as_numbers(y)
     metric = METRICS["precomputed"] if len(data.shape) == 1 else metric
-    if is_sparse(data):
+    if is_sparse(data) and not metric.is_given:
         check_sparse(metric)
     elif metric.function is not None:
         settings = _for_function(settings)
-    count = count_rows(data, metric.name == "precomputed")
+    count = count_rows(data, metric.is_given)
     if method is not None:
-        _check_job(count, method, metric)
+        _check_job(count, method, metric, is_sparse(data) and metric.is_given)
     device = open_device(settings, _gpu_gains(data, metric, method))
     device.tuning = device.tuning._replace(**settings.tuning)
     with closing(Call(device, Progress(settings.progress), device.tuning.side)) as call:
         memory = allowed_memory(device, settings, count * count + 4 * math.prod(data.shape))
-        loader = _loader_for(call, data, count, metric, fitted_rows)
+        signed = method is not None and not (method.needs_euclidean or method.divisive)
+        loader = _loader_for(call, data, count, metric, fitted_rows, signed)
         if loader.size > memory:
             raise lack_of_memory("a working copy of the input", loader.size, memory)
         workspace = choose_workspace(count, loader.columns, device.tuning, memory - loader.size)
@@ -109,10 +111,14 @@ def allowed_memory(device: Device, settings: Settings, most_values: int) -> int:
 
 
 def _loader_for(
-    call: Call, data: Any, count: int, metric: Metric, fitted_rows: int | None
+    call: Call, data: Any, count: int, metric: Metric, fitted_rows: int | None, signed: bool
 ) -> _Loader:
-    if metric.name == "precomputed":
-        load = partial(GivenDistances, call, data, count)
+    """`signed` lets given distances be negative."""
+    if metric.is_given and is_sparse(data):
+        listed = partial(ListedPairs, call, data, metric.unlisted)
+        return _Loader(listed, metric, BYTES_TO_FOLD * data.nnz, 1)
+    if metric.is_given:
+        load = partial(GivenDistances, call, data, count, signed)
         return _Loader(load, metric, bytes_to_read(data, call.device), 1)
     if is_sparse(data):
         sizes = bytes_for_sparse(data), values_per_pair(data)
@@ -125,9 +131,14 @@ def _loader_for(
     return _Loader(partial(load_points, call, data, metric, fitted_rows), metric, *sizes)
 
 
-def _check_job(count: int, method: Method, metric: Metric) -> None:
+def _check_job(count: int, method: Method, metric: Metric, is_listed: bool) -> None:
     if count < 2:
         raise ValueError(f"A tree needs at least two observations, and the input has {count}.")
+    if is_listed and (method.needs_euclidean or method.divisive):
+        raise ValueError(
+            f"Listed pairs take single, complete, average and weighted linkage, not {method.name}, "
+            "which needs all distances."
+        )
     if method.needs_euclidean and not metric.suits_ward:
         raise ValueError(
             f"{method.name} linkage is defined for the Euclidean metric only, not {metric.name}. "
@@ -150,7 +161,7 @@ def _gpu_gains(data: Any, metric: Metric, method: Method | None) -> bool:
     # On a sparse tile a GPU has one thread for each row, which is too few.
     if metric.function is not None or is_sparse(data):
         return False
-    if is_on_gpu(data) or metric.name == "precomputed":
+    if is_on_gpu(data) or metric.is_given:
         return is_on_gpu(data)
     count, columns = data.shape
     # In few dimensions the CPU's k-d tree does in n log n what a GPU does in n squared.

@@ -18,7 +18,7 @@ def sort_merges(merges: Merges, are_edges: bool) -> HostArray:
     """The order by (height, smaller first member, larger first member)."""
     count, heights = len(merges.kept), merges.heights
     ties = np.empty(count, np.int64)
-    rank_merges(*merges, np.full(count + 1, -1, np.int32), ties, not are_edges)
+    rank_merges(*merges, np.full(merges.gone.max(initial=0) + 1, -1, np.int32), ties, not are_edges)
     order = heights.argsort()
     ordered = heights[order]
     repeats = ordered[1:] == ordered[:-1]

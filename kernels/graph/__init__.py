@@ -1,0 +1,1 @@
+"""Merging along the edges of a graph, on the host."""
