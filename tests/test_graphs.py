@@ -162,9 +162,9 @@ def test_stars_too_large_for_quadratic_work(hubs):
     ends = np.repeat(np.arange(hubs), len(leaves)), np.tile(leaves, hubs)
     star = sparse.coo_array((np.full(len(ends[0]), 0.5), ends), (200_000, 200_000))
     Z = gpuhc.linkage(star, "average", "precomputed", unlisted=1, memory_limit="200MB")
-    # The hubs take turns, and a cluster of k has one listed pair with the next leaf.
-    sizes = np.repeat(np.arange(1, 50_000), hubs)
-    np.testing.assert_allclose(Z[: len(sizes), 2], 1 - 0.5 / sizes, rtol=1e-12)
+    # In the end one cluster holds the hubs, and takes a leaf at a time.
+    sizes = np.arange(1000, 200_000)
+    np.testing.assert_allclose(Z[sizes - 1, 2], 1 - 0.5 * hubs / sizes, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
