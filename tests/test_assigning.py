@@ -123,7 +123,9 @@ def test_narrowing_never_loses_the_nearest_row(metric, dtype, offset, monkeypatc
     monkeypatch.setattr(narrowing, "_LEAST_CELLS", 0)
     rng = np.random.default_rng(0)
     centers = offset + 40 * rng.random((5, 30))
-    points = centers[np.arange(200) % 5] + rng.random((200, 30)) * (2 if dtype == np.uint8 else 1e-3)
+    points = centers[np.arange(200) % 5] + rng.random((200, 30)) * (
+        2 if dtype == np.uint8 else 1e-3
+    )
     points, new = points.astype(dtype), centers + 1e-3 * rng.random((5, 30))
     tree = gpuhc.cluster(points, "single", metric, standardize=False)
     expected = cdist(new, points, metric).argmin(axis=1)

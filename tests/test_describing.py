@@ -38,7 +38,9 @@ def test_labels_are_described_as_their_definitions_say(name, metric, backend):
     explained = grouped.transform("mean").var(ddof=0) / POINTS[inside].var(axis=0)
     np.testing.assert_allclose(profile.eta_squared, explained)
 
-    expected = silhouette_samples(distances[inside][:, inside], labels[inside], metric="precomputed")
+    expected = silhouette_samples(
+        distances[inside][:, inside], labels[inside], metric="precomputed"
+    )
     found = tree.silhouettes(labels)
     np.testing.assert_allclose(found[inside], expected, atol=1e-10)
     assert np.isnan(found[~inside]).all()
@@ -54,9 +56,9 @@ def test_labels_are_described_as_their_definitions_say(name, metric, backend):
 
 def test_cuts_that_share_a_pass_score_as_their_labels_do():
     weights = 1 + np.arange(len(POINTS)) % 3
-    tree = gpuhc.cluster(POINTS, "single", sample_weight=weights)
-    for k in range(2, 7):
-        cut = tree.describe(k, min_size=5)
+    tree = gpuhc.cluster(POINTS, "average", sample_weight=weights)
+    for k in range(2, 10):
+        cut = tree.describe(k, min_size=12)
         expected = tree.profile(cut.labels).silhouettes
         np.testing.assert_allclose(cut.profile.silhouettes, expected, atol=1e-12)
     assert cut.left_out > 0
@@ -262,11 +264,11 @@ def cloud(kind, columns):
     "kind", ["normal", "skewed and far away", "half copies", "an outlier", "a lattice", "a sphere"]
 )
 @pytest.mark.parametrize(
-    ("metric", "columns"), [("euclidean", 3), ("euclidean", 40), ("cityblock", 5), ("cosine", 5)]
+    ("metric", "columns"),
+    [("euclidean", 3), ("euclidean", 40), ("cityblock", 5), ("sqeuclidean", 5)],
 )
 def test_medoids_are_exact_without_all_pairs(kind, metric, columns, monkeypatch):
     points = cloud(kind, columns)
-    points += metric == "cosine" and 0.5
     weights = np.random.default_rng(1).pareto(3, 900) + 0.1
     labels = np.repeat([1, 2, 3, 4, 5], [720, 100, 50, 28, 2])
     monkeypatch.setattr(medoids, "MOST_PAIRS", (720**2 - 1, 0))

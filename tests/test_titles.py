@@ -74,7 +74,9 @@ def test_the_low_end_of_a_skewed_variable_is_a_trait():
 
 
 def test_under_correlation_a_rows_level_is_no_trait():
-    shapes = np.array([[2.0, 1, 1], [1, 1, 2]])[TOPICS] + np.random.default_rng(0).random((40, 3)) / 9
+    shapes = (
+        np.array([[2.0, 1, 1], [1, 1, 2]])[TOPICS] + np.random.default_rng(0).random((40, 3)) / 9
+    )
     table = pd.DataFrame(shapes * (1 + 99 * TOPICS[:, None]), columns=["early", "mid", "late"])
     cut = gpuhc.cluster(table, metric="correlation").describe(2)
     assert {"high early", "low late"} <= set(map(str, cut.traits_of([1])[0]))
@@ -88,3 +90,9 @@ def test_places_are_named_by_their_middle():
     }
     named = gpuhc.cluster(places, metric="km", label=["Ay", "Bee", "Sea", "Santiago"])
     assert named.titles(2) == {1: "around Bee", 2: "Santiago"}
+
+
+def test_a_flag_is_yes_or_no():
+    table = pd.DataFrame({"VIP": np.arange(100) < 14, "x": np.arange(100) % 2})
+    titles = gpuhc.cluster(table).titles(np.repeat([1, 2, 3], [10, 10, 80]))
+    assert titles == {1: "VIP: yes", 2: "more often VIP", 3: "near the average"}

@@ -20,6 +20,7 @@ BITS = _RNG.random((24, 8)) < 0.5
 WEIGHTS = 1 + np.arange(24) % 3
 GAPS = np.where(np.eye(24, 8, -3) * (np.arange(8) < 2), np.nan, VALUES)
 ROUNDED = squareform(pdist(VALUES * 100).round())
+NAMED = {"label": [f"r{row}" for row in range(24)]}
 GIVEN = {"metric": "precomputed", "method": "average", "standardize": None}
 
 
@@ -53,8 +54,8 @@ KINDS = {
     "mixed frame": (frame(VALUES).astype({"V1": "uint8", "V2": "Int64"}), frame(VALUES), {}),
     "polars": (polars, frame(VALUES), {}),
     "npy": (in_file("x.npy", lambda path: np.save(path, VALUES.astype(np.uint8))), VALUES, {}),
-    "csv": (in_file("x.csv", lambda path: frame(VALUES).to_csv(path, index=False)), VALUES, {}),
-    "parquet": (in_file("x.parquet", frame(VALUES.astype(np.int8)).to_parquet), VALUES, {}),
+    "csv": (in_file("x.csv", lambda path: frame(VALUES).to_csv(path, index=False)), VALUES, NAMED),
+    "parquet": (in_file("x.parquet", frame(VALUES.astype(np.int8)).to_parquet), VALUES, NAMED),
     "sparse": (sparse.csr_array(VALUES.astype(np.uint8)), sparse.csr_array(VALUES), {}),
     "precomputed": (ROUNDED.astype(np.uint16), ROUNDED, GIVEN),
     "condensed": (squareform(ROUNDED).astype(np.float32), ROUNDED, GIVEN),

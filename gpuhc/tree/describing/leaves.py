@@ -8,6 +8,7 @@ import pandas as pd
 
 from gpuhc.distances.metrics import Metric
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.tables.prepare.encoding import FLAG
 from gpuhc.tables.prepare.prepared import PreparedTable
 from gpuhc.tree.describing.traits import Traits
 from gpuhc.tree.describing.variables import Variables
@@ -60,9 +61,13 @@ class Leaves:
 
     @cached_property
     def traits(self) -> Traits:
-        return Traits(
-            self.variables, self._weights, self._metric.name in ("correlation", "spearman")
+        encoding, by_shape = (
+            self._prepared.encoding,
+            self._metric.name in ("correlation", "spearman"),
         )
+        kinds = zip(encoding.variables, encoding.kinds, strict=False) if encoding else ()
+        flags = {name for name, kind in kinds if kind == FLAG}
+        return Traits(self.variables, self._weights, by_shape, flags)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -70,7 +70,7 @@ def _by_member(leaves: Leaves, scores: CutScores, places: HostArray) -> list[str
         degrees = leaves.variables.numbers()[medoids] * (360 / leaves.full_turn)
         return [_place_words(*place) for place in degrees.tolist()]
     names = [_shortened(name) for name in leaves.names_of(medoids)]
-    names = names if leaves.are_named else [f"{leaves.noun} {name}" for name in names]
+    names = [f"{leaves.noun} {name}" if name.isdigit() else name for name in names]
     return [
         name
         if count == 1

@@ -33,8 +33,12 @@ class Trait(NamedTuple):
 class Traits:
     """With `by_shape`, the metric ignores each row's level and spread, and so do the traits."""
 
-    def __init__(self, variables: Variables, weights: HostArray | None, by_shape: bool) -> None:
+    def __init__(
+        self, variables: Variables, weights: HostArray | None, by_shape: bool, flags: set[str]
+    ) -> None:
+        """`flags` names the variables that are true or false, and held as 1 or 0."""
         self._variables, self._weights, self._by_shape = variables, weights, by_shape
+        self._flags = flags
 
     def of(self, partition: Partition, places: HostArray) -> list[list[Trait]]:
         """For the clusters at `places`, the strongest first."""
@@ -61,9 +65,16 @@ class Traits:
         ]
         strengths = np.column_stack([np.abs(deviations), *(found[2] for found in majorities)])
 
+        shares = self._variables.means(partition, places) if self._flags else deviations
+
         def trait(row: int, column: int) -> Trait:
             if column < len(names):
-                return Trait(names[column], "high" if deviations[row, column] > 0 else "low", False)
+                name, is_high = names[column], bool(deviations[row, column] > 0)
+                if name not in self._flags:
+                    return Trait(name, "high" if is_high else "low", False)
+                if (shares[row, column] > 0.5) == is_high:
+                    return Trait(name, "yes" if is_high else "no", True)
+                return Trait(name, "more often" if is_high else "less often", False)
             name, categories, _ = majorities[column - len(names)]
             return Trait(name, categories[row], True)
 
