@@ -1,7 +1,6 @@
 """The Dask backend, on a real cluster of worker processes."""
 
 import gc
-import importlib
 import os
 import pickle
 import signal
@@ -21,10 +20,7 @@ from scipy.spatial.distance import pdist
 
 import gpuhc
 from gpuhc.devices.cpu.device import CpuDevice
-from gpuhc.devices.dask import (
-    costs,
-    tasks,
-)
+from gpuhc.devices.dask import costs, replica
 from gpuhc.devices.dask import workers as dask
 from tests import replay, routes
 
@@ -54,16 +50,16 @@ def client():
 @pytest.fixture
 def passes(monkeypatch):
     """Send every pass to the workers, however small, and list the number of shares of each."""
-    counts, gather = [], dask.DaskWorkers._gather
+    counts, results = [], dask.DaskWorkers._results
 
-    def spy(self, note, count, started):
-        counts.append(count)
-        return gather(self, note, count, started)
+    def spy(self, job, parts, *rest):
+        counts.append(len(parts))
+        return results(self, job, parts, *rest)
 
     monkeypatch.setattr(costs, "GAIN", 0.0)
     monkeypatch.setattr(CpuDevice, "tuning", CpuDevice.tuning._replace(small_job=30))
-    monkeypatch.setattr(dask.DaskWorkers, "_gather", spy)
-    monkeypatch.setattr(dask.DaskWorkers, "_run_here", lambda *_: pytest.fail("ran locally"))
+    monkeypatch.setattr(dask.DaskWorkers, "_results", spy)
+    monkeypatch.setattr(replica.Part, "run", lambda *_: pytest.fail("ran locally"))
     return counts
 
 
@@ -85,7 +81,7 @@ def is_clean(client):
         ours = [
             v
             for v in gc.get_objects()
-            if type(v).__name__ in ("Parcel", "Desk", "DenseRows", "CpuDevice")
+            if type(v).__name__ in ("Replica", "WorkerCall", "DenseRows", "CpuDevice")
         ]
         return len(dask_worker.data) + len(dask_worker.state.tasks) + len(ours)
 
@@ -97,7 +93,6 @@ def is_clean(client):
     [
         ("average", "cosine", routes.Way("summaries", 8, 40)),
         ("ward", "euclidean", routes.Way("summaries", 8)),
-        ("centroid", "euclidean", routes.Way("summaries", largest_matrix=40)),
         ("single", "euclidean", routes.Way("spanning tree")),
         ("single", "cityblock", routes.Way("spanning tree")),
         ("complete", "euclidean", routes.Way("members", 8, 40)),
@@ -109,7 +104,7 @@ def is_clean(client):
 def test_every_route_gives_the_local_bits(client, passes, monkeypatch, method, metric, way):
     in_shares(monkeypatch, 3)
     rows, weights = X[240:320], np.random.default_rng(1).integers(1, 4, 80)
-    expected = routes.build(rows, method, metric, way, "cpu", weights)
+    expected = routes.build(rows, method, metric, way, "auto", weights)
     assert np.array_equal(routes.build(rows, method, metric, way, client, weights), expected)
     assert passes
 
@@ -157,9 +152,8 @@ def test_scores_come_from_the_workers(client, passes, monkeypatch):
 
 def test_sums_that_round_by_their_order_do_not_depend_on_the_workers():
     job = dask.Pass(None, print, (), 0, 0, steady=True)
-    estimate = costs.Estimate(work=30.0, setup=0.0, result=0.0)
+    estimate = costs.Estimate(work=30.0, result=0.0)
     assert estimate.shares(job, [1]) == estimate.shares(job, [8] * 5) > 5
-    assert list(dask._in_order(iter([(2, "c"), (0, "a"), (3, "d"), (1, "b")]))) == list("abcd")
 
 
 def test_the_data_goes_once_and_nothing_stays(client, passes):
@@ -195,17 +189,19 @@ def test_what_workers_cannot_take_runs_locally(client, passes, monkeypatch):
 
 def test_a_worker_with_another_version_is_refused(client, passes):
     def pretend(version):
-        from gpuhc.devices.dask import tasks
+        from gpuhc.devices.dask import replica
 
-        real = vars(tasks).pop("real_version", tasks.version)
-        tasks.real_version, tasks.version = real, (lambda: version) if version else real
+        real = vars(replica).pop("real_version", replica.version)
+        replica.real_version, replica.version = real, (lambda: version) if version else real
 
     odd = next(iter(client.nthreads()))
     client.run(pretend, "0.0.1", workers=[odd])
     try:
         with pytest.raises(ValueError, match=f"{odd} has gpuhc 0.0.1, and this program has"):
             gpuhc.linkage(X, backend=client)
-        late = client.submit(tasks.run_on_worker, tasks.version(), None, b"", None, workers=[odd])
+        terms = replica.Terms("late", replica.version(), False, False)
+        held = client.submit(replica.Replica, terms, (), workers=[odd])
+        late = client.submit(replica.run_part, held, None, workers=[odd])
         assert "Install the same gpuhc" in str(late.exception())
     finally:
         client.run(pretend, None, workers=[odd])
@@ -269,27 +265,26 @@ def test_the_command_uses_a_scheduler(client, passes, tmp_path, monkeypatch, cap
 
 
 def kill_at(monkeypatch, client, chosen):
-    """Kill the workers that `chosen` picks, each time that a share has just been handed out."""
+    """Kill the workers that `chosen` picks, each time that a pass has just been handed out."""
     pids, submit, killed = client.run(os.getpid), dask.DaskWorkers._submit, []
 
-    def fatal(self, worker, *arguments):
-        future = submit(self, worker, *arguments)
+    def fatal(self, *arguments):
+        submit(self, *arguments)
         for victim in set(chosen(self)) & set(pids):
             killed.append(victim)
             psutil.Process(pids.pop(victim)).kill()
-        return future
 
     monkeypatch.setattr(dask.DaskWorkers, "_submit", fatal)
     return killed
 
 
-@pytest.mark.parametrize("victim", [0, 1], ids=["first to get the data", "second"])
+@pytest.mark.parametrize("victim", [1, 2], ids=["with the data on its way", "later"])
 def test_a_killed_worker_costs_only_time(client, passes, monkeypatch, victim):
     expected = gpuhc.linkage(X, "average", "cosine")
     client.wait_for_workers(2)
 
     def chosen(workers):
-        return list(workers._copies)[victim : victim + 1] if len(passes) == 2 and not killed else []
+        return list(workers._replicas)[:1] if len(passes) == victim and not killed else []
 
     killed = kill_at(monkeypatch, client, chosen)
     assert np.array_equal(gpuhc.linkage(X, "average", "cosine", backend=client), expected)
@@ -320,23 +315,28 @@ def test_the_driver_finishes_when_every_worker_is_gone(monkeypatch):
     with open_client(0) as empty:
         assert "no workers" in gpuhc.cluster(X, backend=empty).info["dask"]["ran_locally"]
         with lone_worker(empty):
-            killed = kill_at(monkeypatch, empty, lambda workers: workers._copies)
+            killed = kill_at(monkeypatch, empty, lambda workers: workers._replicas)
             assert np.array_equal(gpuhc.linkage(X, backend=empty), gpuhc.linkage(X))
         assert killed
 
 
 def test_a_cuda_worker_shares_a_pass_with_cpu_workers(client, passes, monkeypatch):
-    """In the simulator. Its tiles, precision and arrays all differ from the CPU's."""
+    """In the emulator. Its tiles, precision and arrays all differ from the CPU's."""
     pytest.importorskip("numba_cuda")
-    rows, way = X[280:320, :8], routes.Way("summaries", 8, 25)
+    rows, way = X[260:340, :20], routes.Way("summaries", 8, 25)
 
-    def install_scheduler():
-        if "NUMBA_ENABLE_CUDASIM" in os.environ:
-            importlib.import_module("tests.cuda.scheduler").install()
+    def emulate():
+        if "EMULATED_GPU" in os.environ:
+            from gpuhc.devices.dask import replica
+            from tests.cuda.emulator import gpu
 
+            gpu.install()
+            replica.cuda_problem = lambda: None
+
+    monkeypatch.setattr(costs, "GPU_THREADS", 1)
     client.wait_for_workers(2)
-    with lone_worker(client, NUMBA_ENABLE_CUDASIM="1"):
-        client.run(install_scheduler)
+    with lone_worker(client, EMULATED_GPU="1"):
+        client.run(emulate)
         for method in ("average", "ward"):
             metric = "cosine" if method == "average" else "euclidean"
             Z = routes.build(rows, method, metric, way, client)

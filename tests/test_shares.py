@@ -27,9 +27,6 @@ class InTurn:
         call.workers, call.share = self, Share()
         return iter(results)
 
-    def use(self, source):
-        pass
-
     def describe(self):
         return {}
 

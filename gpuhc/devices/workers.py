@@ -14,6 +14,7 @@ from gpuhc.kernels.arrays import HostArray
 
 Task = TypeVar("Task")
 Function = TypeVar("Function", bound=Callable[..., HostArray])
+Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 class Share(NamedTuple):
@@ -22,6 +23,33 @@ class Share(NamedTuple):
 
     def of(self, tasks: Sequence[Task]) -> Sequence[Task]:
         return tasks[self.number :: self.parts]
+
+
+class Portable:
+    """What a source tells workers of itself. They make it once in a call, and keep it."""
+
+    # The bytes that each worker gets, or 0 if reading them here is quicker than sending.
+    sent_bytes = 0
+    suits_gpu, is_thread_safe = False, True
+    # For one that is made from others: the function and its arguments.
+    origin: Recipe | None = None
+    # For one that changes: an entry for each change, while the call has workers.
+    log: Sequence[Any] = ()
+
+    def recipe(self) -> Recipe | None:
+        """How a worker makes it, from host arrays and other sources. None if it cannot."""
+        return self.origin
+
+    def replay(self, entry: Any) -> None:
+        """On a worker, repeat a change from the driver's `log`."""
+        raise NotImplementedError
+
+
+def with_state(kind: type[Any], state: dict[str, Any]) -> Any:
+    """The recipe of a source whose arrays are all on the host."""
+    source = object.__new__(kind)
+    vars(source).update(state)
+    return source
 
 
 class Pass(NamedTuple):
@@ -44,9 +72,6 @@ class Pass(NamedTuple):
 class Workers(Protocol):
     def run(self, job: Pass) -> Iterator[Any] | None:
         """Each share's result, or None if the pass is better done here."""
-
-    def use(self, source: Any) -> None:
-        """Before the first pass, put this source in the place of the call's data."""
 
     def describe(self) -> dict[str, Any]:
         """What to add to a tree's `info`."""

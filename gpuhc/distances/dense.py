@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuhc.devices.call import Call
 from gpuhc.devices.kernels import Block, Piece
+from gpuhc.devices.workers import Recipe
 from gpuhc.distances.multipass import fill_tile
 from gpuhc.distances.source import Source, frozen, slots_up_to
 from gpuhc.distances.twins import find_twins
@@ -34,6 +35,15 @@ class DenseRows(Source):
         self.ending = formula.ending
         # Each slot's row of the input, once identical rows are merged.
         self.rows: HostArray | None = None
+        self.suits_gpu, self.sent_bytes = True, math.prod(values.shape) * values.dtype.itemsize
+
+    def recipe(self) -> Recipe | None:
+        if self.origin is not None:
+            return self.origin
+        held = [self.values] if self.scales is None else [self.values, self.scales]
+        names = "ending", "deferred", "divisor", "exponent", "rows"
+        state = {name: getattr(self, name) for name in names}
+        return _uploaded, (self.call, self.formula, state, *map(self.device.download, held))
 
     @cached_property
     def means(self) -> means.Means:
@@ -213,3 +223,10 @@ class DenseRows(Source):
             ": they have too few values in common, or the metric is undefined on them. "
             "Leave one of them out.",
         )
+
+
+def _uploaded(call: Call, formula: Formula, state: dict[str, Any], *arrays: HostArray) -> DenseRows:
+    values, *scales = map(call.device.upload, arrays)
+    source = DenseRows(call, values, formula, *scales)
+    vars(source).update(state)
+    return source

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuhc.devices.call import Call
 from gpuhc.devices.kernels import Block
+from gpuhc.devices.workers import Recipe, with_state
 from gpuhc.distances.source import Source
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.support.errors import Column, Row
@@ -22,13 +23,21 @@ _WIDENED = {"f": np.float64, "i": np.int64, "u": np.int64}
 
 
 class FunctionRows(Source):
+    is_thread_safe = False
+
     def __init__(self, call: Call, data: Any, function: Callable[..., Any]) -> None:
         super().__init__(call, *data.shape)
         values = on_host(data)
         # Narrow types would wrap round or lose digits in `a - b`. The copy shields the input.
         widened = _WIDENED.get(values.dtype.kind) if values.itemsize < 8 else None
         self.values, self.function = np.array(values, widened, order="C"), function
-        self.held_bytes = self.values.nbytes
+        self.held_bytes = self.sent_bytes = self.values.nbytes
+
+    def recipe(self) -> Recipe:
+        return with_state, (type(self), vars(self))
+
+    def pair_seconds(self, shortlists: bool, slots: int) -> float:
+        return 2e-6
 
     def side_for(self, count: int) -> int:
         return min(self.call.side, _SIDE)

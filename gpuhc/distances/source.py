@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuhc.devices.call import Call
 from gpuhc.devices.kernels import Block, Piece
+from gpuhc.devices.workers import Portable
 from gpuhc.distances.methods import Method
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import AS_IS, ROOT, Formula, unfinish
@@ -38,16 +39,22 @@ def tile_pairs(rows: list[Side], columns: list[Side] | None) -> list[tuple[Side,
     return [(row, column) for column in columns for row in rows]
 
 
-class Source(ABC):
+def pair_seconds(formula: Formula | None, columns: int, shortlists: bool) -> float:
+    """Roughly, one core's time for one pair of a tile."""
+    if shortlists:
+        return 1e-9 * (0.3 + 0.008 * columns)
+    if formula is not None and formula.is_squared:
+        return 1e-9 * (3 + 0.05 * columns)
+    return 1e-9 * (2 + (0.12 if formula is not None and formula.step else 1) * columns)
+
+
+class Source(Portable, ABC):
     """A source never changes. Slots are int32, and values are in working units until `restore`."""
 
     # Whether tiles are cheap only for slots in ascending order.
     reads_in_order = False
     # The formula that compares its rows, where they are dense numbers and so have means.
     dense_formula: Formula | None = None
-    # For one that is made from another: a function and its arguments, the other first, with which
-    # a worker makes it.
-    origin: tuple[Callable[..., "Source"], tuple[Any, ...]] | None = None
 
     def __init__(self, call: Call, count: int, columns: int) -> None:
         self.call, self.device, self.count = call, call.device, count
@@ -74,6 +81,10 @@ class Source(ABC):
     @property
     def side(self) -> int:
         return self.call.side
+
+    def pair_seconds(self, shortlists: bool, slots: int) -> float:
+        """For a pair of its slots, of which a pass goes through so many."""
+        return pair_seconds(self.dense_formula, self.columns, shortlists)
 
     def side_for(self, count: int) -> int:
         """Small jobs get small tiles, so that every thread has some and the diagonal is thin."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuhc.devices.call import Call
 from gpuhc.devices.kernels import Block
+from gpuhc.devices.workers import Recipe, with_state
 from gpuhc.distances.metrics import METRICS, Metric
 from gpuhc.distances.observations import safe_exponent
 from gpuhc.distances.source import Source
@@ -59,7 +60,10 @@ class SparseRows(Source):
             np.ldexp(matrix.data, -exponent, out=matrix.data)
             self.exponent, norms = exponent * (metric.degree or 0), _squared_norms(matrix)
         self.rows, self.norms = self._upload(matrix), device.upload(norms)
-        self.held_bytes = bytes_for_sparse(matrix) // 2
+        self.held_bytes = self.sent_bytes = bytes_for_sparse(matrix) // 2
+
+    def recipe(self) -> Recipe:
+        return with_state, (type(self), vars(self))
 
     def side_for(self, count: int) -> int:
         """Wider than dense tiles: each indexes its columns first, and long runs go quicker."""

@@ -132,8 +132,6 @@ def _merge_freely(
         taken = opened.workspace + source.held_bytes
         plan = choose_plan(job, call.device.tuning, opened.memory, taken, settings.route)
         plan = plan._replace(**settings.plan)
-        if call.workers is not None:
-            call.workers.use(source)
         merges = run_route(source, sizes, method, plan, needs_squaring)
     else:
         plan = Plan("none", "all rows are identical")

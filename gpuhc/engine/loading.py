@@ -18,10 +18,11 @@ from gpuhc.distances.metrics import METRICS, Metric
 from gpuhc.distances.observations import bytes_to_load, load_points, refine_metric
 from gpuhc.distances.source import Source
 from gpuhc.distances.sparse import SparseRows, bytes_for_sparse, check_sparse, values_per_pair
+from gpuhc.engine.demand import suits_gpu
 from gpuhc.engine.plan import choose_workspace, lack_of_memory
 from gpuhc.support.progress import Progress
-from gpuhc.support.settings import SAFE_SHARE, Settings
-from gpuhc.support.validation import as_numbers, count_rows, is_on_gpu, is_sparse
+from gpuhc.support.settings import SAFE_SHARE, Settings, usable_cores
+from gpuhc.support.validation import as_numbers, count_rows, is_sparse
 
 # A job whose matrix and data take less than this is not worth asking the system about.
 _MODEST_BYTES = 1 << 26
@@ -74,7 +75,8 @@ def open_job(
     count = count_rows(data, metric.is_given)
     if method is not None:
         _check_job(count, method, metric, is_sparse(data) and metric.is_given)
-    device = open_device(settings, _gpu_gains(data, metric, method))
+    threads = settings.threads or usable_cores()
+    device = open_device(settings, suits_gpu(data, metric, method, threads), data)
     device.tuning = device.tuning._replace(**settings.tuning)
     with closing(Call(device, Progress(settings.progress), device.tuning.side)) as call:
         memory = allowed_memory(device, settings, count * count + 4 * math.prod(data.shape))
@@ -89,7 +91,7 @@ def open_job(
         if is_client(settings.backend):
             from gpuhc.devices.dask.workers import DaskWorkers
 
-            call.workers = DaskWorkers(settings.backend, source, builds_tree=method is not None)
+            call.workers = DaskWorkers(settings.backend, call, source, method is not None)
         yield Opened(source, loader.metric, memory, workspace.size)
         call.progress.finish()
 
@@ -155,18 +157,3 @@ def _for_function(settings: Settings) -> Settings:
         )
     # It may not be safe to call from several threads, and would hold the interpreter's lock.
     return replace(settings, threads=1)
-
-
-def _gpu_gains(data: Any, metric: Metric, method: Method | None) -> bool:
-    # On a sparse tile a GPU has one thread for each row, which is too few.
-    if metric.function is not None or is_sparse(data):
-        return False
-    if is_on_gpu(data) or metric.is_given:
-        return is_on_gpu(data)
-    count, columns = data.shape
-    # In few dimensions the CPU's k-d tree does in n log n what a GPU does in n squared.
-    if method is not None and metric.formula.fits_boxes:
-        has_tree = method.squares or method.name == "single"
-        if has_tree and columns <= (8 if method.inverts else 3):
-            return False
-    return count * count * (columns + 16) > GPU_WORK

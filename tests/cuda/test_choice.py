@@ -13,7 +13,10 @@ import gpuhc
 from gpuhc.cli import app, machine
 from gpuhc.devices import card, choice
 from gpuhc.devices.choice import Demand, gpu_gains
+from gpuhc.distances.methods import find_method
+from gpuhc.distances.metrics import find_metric
 from gpuhc.engine import build
+from gpuhc.engine.demand import suits_gpu
 from gpuhc.support.settings import Settings
 
 # Memory and `card.ATTRIBUTES`, from NVIDIA's data sheets.
@@ -119,3 +122,32 @@ def test_info_names_the_versions_and_has_nothing_to_check_without_a_gpu(monkeypa
     assert json.loads(capsys.readouterr().out)["versions"]["numpy"] == np.__version__
     with pytest.raises(ValueError, match="no GPU to check: no driver"):
         machine.info(check=True)
+
+
+class OnGpu(SimpleNamespace):
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+@pytest.mark.parametrize(
+    ("gpu", "shape", "method", "metric", "expected"),
+    [
+        (H100, (20_000, 32), "ward", "euclidean", False),
+        (H100, (1_000_000, 32), "ward", "euclidean", True),
+        (H100, (1_000_000, 3), "ward", "euclidean", False),
+        (H100, (1_000_000, 8), "average", "euclidean", True),
+        (T4, (1_000_000, 384), "average", "cosine", True),
+        (T4, (200_000, 384), "average", "euclidean", False),
+        (T4, (10_000_000, 384), "average", "cosine", False),
+    ],
+)
+def test_auto_beside_eight_cores(plug_in, gpu, shape, method, metric, expected):
+    plug_in(*gpu)
+    job = find_metric(metric), find_method(method), 8
+    assert suits_gpu(SimpleNamespace(shape=shape), *job) is expected
+
+
+def test_data_on_a_gpu_stays_there_unless_a_kd_tree_wins():
+    job = find_metric("euclidean"), find_method("ward"), 8
+    assert suits_gpu(OnGpu(shape=(1000, 32)), *job)
+    assert not suits_gpu(OnGpu(shape=(1_000_000, 3)), *job)

@@ -56,7 +56,7 @@ def test_a_matrix_of_more_than_2_to_the_31_entries():
 
 
 def test_auto_takes_the_gpu_for_a_large_job_only():
-    assert gpuhc.cluster(normal(20_000, 32)).info["backend"] == "cuda"
+    assert gpuhc.cluster(normal(200_000, 32), threads=2).info["backend"] == "cuda"
     assert gpuhc.cluster(normal(200, 32)).info["backend"] == "cpu"
 
 

@@ -4,17 +4,11 @@ import math
 from typing import NamedTuple
 
 from gpuhc.devices.workers import Pass
-from gpuhc.distances.dense import DenseRows
-from gpuhc.distances.function import FunctionRows
-from gpuhc.distances.source import Source
-from gpuhc.engine.clusters.members import Members
 
 # A pass goes to the workers if here it would take this many times what sending it does.
 GAIN = 2.0
 # Seconds for a pass's few round trips, for one task's, and for one byte.
 _PASS, _TASK, _BYTE = 0.05, 0.025, 2e-9
-# Seconds of one thread, for each value, to pack the rows for a shortlist.
-_SETUP = 2e-9
 # A GPU counts as this many threads.
 GPU_THREADS = 500
 # More shares even out the load and lose less to a dead worker, but each must be long beside its
@@ -24,10 +18,9 @@ _STEADY_SECONDS, _MOST_STEADY = 0.5, 256
 
 
 class Estimate(NamedTuple):
-    """Seconds of one thread for the pass and for each task's start, and those of a transfer."""
+    """Seconds of one thread for the pass, and those to send its result."""
 
     work: float
-    setup: float
     result: float
 
     def gains(self, threads: int, unsent_bytes: int) -> bool:
@@ -39,26 +32,11 @@ class Estimate(NamedTuple):
         if job.steady:
             least = max(_STEADY_SECONDS, _LONG * self.result)
             return min(math.ceil(self.work / least), _MOST_STEADY)
-        fixed = _TASK + self.setup / min(threads) + self.result
+        fixed = _TASK + self.result
         each = min(int(self.work / sum(threads) / (_LONG * fixed)), _MOST_EACH)
         return len(threads) * max(each, math.ceil(job.least_shares / len(threads)))
 
 
 def estimate(job: Pass) -> Estimate:
-    source, pairs = job.source, job.pairs
-    if isinstance(source, Members):
-        source, pairs = source.source, pairs * (source.count / job.slots) ** 2
-    setup = job.shortlists * _SETUP * job.slots * source.columns
-    return Estimate(pairs * 1e-9 * _pair_time(source, job.shortlists), setup, job.size * _BYTE)
-
-
-def _pair_time(source: Source, shortlists: bool) -> float:
-    """In nanoseconds."""
-    if isinstance(source, FunctionRows):
-        return 2000.0
-    if shortlists:
-        return 0.5 + 0.025 * source.columns
-    if isinstance(source, DenseRows) and source.needs_product:
-        return 5.0 + 0.05 * source.columns
-    folds = isinstance(source, DenseRows) and source.formula.step is not None
-    return 2.0 + (0.12 if folds else 1.0) * source.columns
+    work = job.pairs * job.source.pair_seconds(job.shortlists, job.slots)
+    return Estimate(work, job.size * _BYTE)

@@ -1,32 +1,28 @@
-"""The Dask backend: hands the shares of large passes to a client's workers."""
+"""The driver's side: hands the shares of large passes to a client's workers."""
 
-import math
+import heapq
 import pickle
 import time
 import uuid
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, as_completed
-from distributed.client import ClosedClientError
+from distributed import CancelledError, Client, Future, KilledWorker
 
-from gpuhc.devices.dask import costs
-from gpuhc.devices.dask import tasks as dask_tasks
-from gpuhc.devices.dask.tasks import Order
-from gpuhc.devices.dask.transfer import Parcel, can_travel, data_bytes, write_note
-from gpuhc.devices.workers import Pass, Share
-from gpuhc.distances.given import GivenDistances
-from gpuhc.distances.source import Source
+from gpuhc.devices.call import Call
+from gpuhc.devices.dask import costs, replica
+from gpuhc.devices.dask.replica import Part, Terms
+from gpuhc.devices.dask.updates import StaysHere, Update, UpdateWriter
+from gpuhc.devices.workers import Pass, Portable, Share
 from gpuhc.support.settings import format_bytes
 
-# What a dead or full worker, or a lost scheduler, looks like from here.
-_LOSSES = (CancelledError, KilledWorker, ClosedClientError, OSError, MemoryError)
-_MOST_TRIES = 4
-# Seconds that a scatter waits for a worker that has gone, and between looks for new workers.
-_PATIENCE, _SURVEY_EVERY = 2, 5
+# Dask runs a dead worker's tasks again where it can. These say that it could not.
+_LOSSES = (CancelledError, KilledWorker, OSError, MemoryError)
+_MOST_LOSSES = 4
+# Seconds that sending waits for a worker that has gone.
+_PATIENCE = 2
 # The largest side of a tile on a kind of device whose memory the driver has not planned for.
 _FOREIGN_SIDE = 4096
 # A worker holds the rows, the means and the packed rows, and Dask pauses it at 80% of its limit.
@@ -36,194 +32,159 @@ _COPIES, _PYTHON_BYTES = 3.2, 4e8
 class DaskWorkers:
     """One call's use of a client. Nothing is sent until a pass is large enough to gain."""
 
-    def __init__(self, client: Client, root: Source, builds_tree: bool) -> None:
+    def __init__(self, client: Client, call: Call, data: Portable, builds_tree: bool) -> None:
         if client.asynchronous:
             raise ValueError("backend must be an ordinary Client, not one with asynchronous=True.")
         # A tree outlives its client, and then scores by itself.
         if builds_tree and client.status != "running":
             raise ValueError("The Dask client is closed. Open a new one, or use backend='auto'.")
-        self._client, self._root, self._device = client, root, root.device
-        self._call = root.call
-        is_cpu = self._device.name == "cpu"
-        self._threads = self._device.threads if is_cpu else costs.GPU_THREADS
-        self._workers: dict[str, dict[str, Any]] = {}
-        self._surveyed = -math.inf
-        self._parcel: Parcel | None = None
-        # Each worker's copy of the data, the present pass's note, and its running tasks.
-        self._copies: dict[str, Future] = {}
-        self._note: Future | None = None
-        self._running: dict[Future, tuple[str, int]] = {}
+        self._client, self._call, self._size = client, call, data.sent_bytes
+        self._needs = not data.suits_gpu, not data.is_thread_safe
+        self._facts: dict[str, dict[str, Any]] = {}
         self._used: dict[str, str] = {}
-        self._totals = dict.fromkeys(("passes", "bytes_sent", "bytes_received", "seconds"), 0.0)
+        self._totals, self._seconds, self._losses = Counter[str](), 0.0, 0
         self._why_local, self._given_up = "no pass is large enough to gain from workers", False
-        if isinstance(root, GivenDistances):
+        self._replicas: dict[str, Future] = {}
+        self._parts: list[Future] = []
+        self._writer, self._name = UpdateWriter(call), uuid.uuid4().hex
+        if not self._size:
             self._give_up("given distances are quicker to read than to send")
 
     def run(self, job: Pass) -> Iterator[Any] | None:
-        if self._given_up or not can_travel(job.source, self._root):
+        if self._given_up:
             return None
-        estimate = costs.estimate(job)
-        if not estimate.gains(self._threads, 0 if self._copies else data_bytes(self._root)):
+        device, estimate, started = self._call.device, costs.estimate(job), time.perf_counter()
+        own_threads = device.threads if device.is_host else costs.GPU_THREADS
+        if not estimate.gains(own_threads, 0 if self._replicas else self._size):
             return None
-        started = time.perf_counter()
-        if started > self._surveyed + _SURVEY_EVERY:
-            self._survey()
-        if not self._workers:
+        threads = self._survey()
+        update = self._write(job) if threads else None
+        if update is None:
             return None
-        try:
-            self._parcel = self._parcel or Parcel(self._root)
-            note = write_note((job.work, job.arguments), self._root)
-        except (pickle.PicklingError, TypeError) as error:
-            self._give_up(f"the metric function cannot be sent to workers: {error}")
-            return None
-        threads = [
-            facts["threads"] if facts["backend"] == "cpu" else costs.GPU_THREADS
-            for facts in self._workers.values()
-        ]
-        results = self._gather(note, estimate.shares(job, threads), started)
-        return _in_order(results) if job.steady else (result for _, result in results)
-
-    def use(self, source: Source) -> None:
-        self._root = source
+        parts = self._cut(estimate.shares(job, list(threads.values())), threads)
+        return self._results(job, parts, update, threads, started)
 
     def describe(self) -> dict[str, Any]:
         if not self._used:
             return {"dask": {"workers": 0, "ran_locally": self._why_local}}
-        totals = {name: int(total) for name, total in self._totals.items()}
-        gpus = sum(backend == "cuda" for backend in self._used.values())
-        facts = {"workers": len(self._used), "gpus": gpus, **totals}
-        return {"backend": "dask", "dask": facts | {"seconds": self._totals["seconds"]}}
+        gpus = list(self._used.values()).count("cuda")
+        facts = {"workers": len(self._used), "gpus": gpus, **self._totals, "seconds": self._seconds}
+        return {"backend": "dask", "dask": facts}
 
     def close(self) -> None:
         """Outright, because a traceback may still refer to the futures."""
-        futures = [*self._running, *self._copies.values(), *filter(None, [self._note])]
-        self._running, self._copies, self._note, self._parcel = {}, {}, None, None
-        for future in futures:
+        if self._parts and self._client.status == "running":
+            with suppress(*_LOSSES):
+                self._client.run(replica.stop, self._name, on_error="ignore")
+        for future in [*self._parts, *self._replicas.values()]:
             future.release()
+        self._parts, self._replicas = [], {}
+        self._writer, self._name = UpdateWriter(self._call), uuid.uuid4().hex
 
     def _give_up(self, reason: str) -> None:
-        self._why_local, self._given_up, self._workers = reason, True, {}
+        self._why_local, self._given_up = reason, True
 
-    def _survey(self) -> None:
-        """Find the workers that can take part now, and forget what those that left held."""
-        answers, self._surveyed = dict[str, Any](), time.perf_counter()
+    def _write(self, job: Pass) -> Update | None:
+        try:
+            return self._writer.write(job)
+        except (pickle.PicklingError, TypeError) as error:
+            self._give_up(f"the metric function cannot be sent to workers: {error}")
+        except StaysHere:
+            pass
+        return None
+
+    def _survey(self) -> dict[str, int]:
+        """The workers that can take part now, and the threads that each one is worth."""
+        present = {}
         if self._client.status == "running":
             with suppress(*_LOSSES):
-                answers = self._client.run(dask_tasks.make_survey(), on_error="ignore")
-        for address, facts in answers.items():
-            dask_tasks.check_version(address, facts["version"], dask_tasks.version())
-        needed = _COPIES * data_bytes(self._root) + _PYTHON_BYTES
-        self._workers = {a: f for a, f in answers.items() if (f["memory"] or needed) >= needed}
-        if not self._workers:
+                present = self._client.scheduler_info(n_workers=-1).get("workers", {})
+                if new := list(present.keys() - self._facts.keys()):
+                    survey = replica.make_survey()
+                    self._facts |= self._client.run(survey, workers=new, on_error="ignore")
+        threads, needed = {}, _COPIES * self._size + _PYTHON_BYTES
+        for address in sorted(present.keys() & self._facts.keys()):
+            worker, facts = present[address], self._facts[address]
+            replica.check_version(address, facts["version"], replica.version())
+            if (worker["memory_limit"] or needed) >= needed:
+                on_gpu = self._backend_of(address) == "cuda"
+                threads[address] = costs.GPU_THREADS if on_gpu else worker["nthreads"]
+        if not threads:
             lack = f"a worker needs {format_bytes(needed)} of memory, and none has that"
-            self._why_local = lack if answers else "the client has no workers"
-        self._copies = {a: f for a, f in self._copies.items() if a in answers and _is_held(f)}
+            self._why_local = lack if present else "the client has no workers"
+        return threads
 
-    def _orders(self, count: int) -> list[Order]:
+    def _backend_of(self, address: str) -> str:
+        return "cpu" if self._needs[0] else str(self._facts[address]["backend"])
+
+    def _cut(self, count: int, threads: dict[str, int]) -> list[Part]:
         """Among devices like the driver's the tiles are its own, and so are the result's bits."""
-        assert self._parcel is not None
-        own = dask_tasks.describe_device(self._device)
-        kinds = [own] if self._parcel.needs_cpu else self._workers.values()
-        kind = min(kinds, key=lambda facts: facts["tuning"]["side"])
-        side = self._call.side if kind["backend"] == own["backend"] else _FOREIGN_SIDE
-        side = min(side, kind["tuning"]["side"])
-        return [Order(Share(number, count), side, kind["tuning"]) for number in range(count)]
+        device, side = self._call.device, self._call.side
+        tiling = replica.tiling_of(device)
+        if not self._needs[0]:
+            least = min(threads, key=lambda address: self._facts[address]["tiling"]["side"])
+            side = side if self._backend_of(least) == device.name else _FOREIGN_SIDE
+            tiling = self._facts[least]["tiling"]
+        side = min(side, tiling["side"])
+        return [Part(Share(number, count), side, tiling) for number in range(count)]
 
-    def _gather(self, note: bytes, count: int, started: float) -> Iterator[tuple[int, Any]]:
-        """A worker has one task at a time, which takes all its threads."""
-        waiting, tries, orders = deque(range(count)), Counter[int](), self._orders(count)
-        finished, idle = as_completed(loop=self._client.loop), list(self._workers)
-
-        def recover(number: int, error: BaseException) -> None:
-            tries[number] += 1
-            if tries[number] >= _MOST_TRIES:
-                self._give_up(f"the workers keep failing with {type(error).__name__}")
-            elif not self._given_up:
-                self._survey()
-            idle[:] = set(self._workers) - {worker for worker, _ in self._running.values()}
-
-        def hand_out() -> None:
-            while waiting and idle and self._workers:
-                try:
-                    future = self._submit(idle[-1], note, orders[waiting[0]])
-                except _LOSSES as error:
-                    recover(waiting[0], error)
-                else:
-                    self._running[future] = idle.pop(), waiting.popleft()
-                    finished.add(future)
-
-        while waiting or self._running:
-            hand_out()
-            if self._running:
-                future = next(finished)
-                worker, number = self._running[future]
-                if future.status == "finished":
-                    idle.append(worker)
-                    hand_out()
-                try:
-                    result = self._fetch(future)
-                except _LOSSES as error:
-                    waiting.appendleft(number)
-                    recover(number, error)
-                    continue
-            else:
-                number = waiting.popleft()
-                result = self._run_here(note, orders[number])
-            self._call.progress.update(1 - (len(waiting) + len(self._running)) / count)
-            yield number, pickle.loads(result)
-        self._note = None
+    def _results(
+        self,
+        job: Pass,
+        parts: list[Part],
+        update: Update | None,
+        threads: dict[str, int],
+        started: float,
+    ) -> Iterator[Any]:
+        """In order. After a loss that Dask cannot make good, the workers begin afresh."""
+        done = 0
+        while update is not None and done < len(parts):
+            try:
+                self._submit(update, parts[done:], threads)
+                while self._parts:
+                    result = self._parts[0].result()
+                    self._parts.pop(0).release()
+                    self._totals["bytes_received"] += len(result)
+                    done += 1
+                    self._call.progress.update(done / len(parts))
+                    self._seconds += time.perf_counter() - started
+                    yield pickle.loads(result)
+                    started = time.perf_counter()
+            except Exception as error:
+                if not isinstance(error, _LOSSES) and self._client.status == "running":
+                    raise
+                self.close()
+                self._losses += 1
+                if self._losses >= _MOST_LOSSES:
+                    self._give_up(f"the workers keep failing with {type(error).__name__}")
+                threads = {} if self._given_up else self._survey()
+                update = self._write(job) if threads else None
         self._totals["passes"] += 1
-        self._totals["seconds"] += time.perf_counter() - started
+        for part in parts[done:]:
+            yield part.run(self._call, job.work, job.arguments)
 
-    def _submit(self, worker: str, note: bytes, order: Order) -> Future:
-        client, parcel = self._client, self._parcel
-        place = {"workers": [worker], "allow_other_workers": True}
-        if worker not in self._copies:
-            # The driver sends the data once, and the workers pass it on.
-            other = next(filter(_is_held, self._copies.values()), None)
-            self._copies[worker] = (
-                self._scatter(parcel, worker)
-                if other is None
-                else client.submit(dask_tasks.keep, other, key=_key("data"), **place)
-            )
-            self._totals["bytes_sent"] += parcel.__sizeof__()
-        if self._note is None or not _is_held(self._note):
-            self._note = self._scatter(note, worker)
-            self._totals["bytes_sent"] += len(note) * len(self._workers)
-        self._used[worker] = self._workers.get(worker, {}).get("backend", "cpu")
-        arguments = dask_tasks.version(), self._copies[worker], self._note, order
-        return client.submit(dask_tasks.run_on_worker, *arguments, key=_key("share"), **place)
+    def _submit(self, update: Update, parts: list[Part], threads: dict[str, int]) -> None:
+        """Dask drops spare copies of a key between passes, so each worker has a key of its own."""
 
-    def _scatter(self, value: Any, worker: str) -> Future:
-        return self._client.scatter([value], workers=[worker], hash=False, timeout=_PATIENCE)[0]
+        def submit(worker: str, function: Any, *arguments: Any) -> Future:
+            place = {"workers": [worker], "allow_other_workers": True}
+            return self._client.submit(function, *arguments, pure=False, **place)
 
-    def _fetch(self, future: Future) -> bytes:
-        try:
-            result = future.result()
-        finally:
-            del self._running[future]
-            future.release()
-        self._totals["bytes_received"] += len(result)
-        return result
-
-    def _run_here(self, note: bytes, order: Order) -> bytes:
-        assert self._parcel is not None
-        desk = dask_tasks.Desk.of(self._parcel, "driver", self._device.name, self._threads)
-        return desk.run(self._parcel, note, order, lambda: False)
-
-
-def _is_held(future: Future) -> bool:
-    return future.status in ("pending", "finished")
-
-
-def _key(kind: str) -> str:
-    return f"gpuhc-{kind}-{uuid.uuid4().hex}"
-
-
-def _in_order(results: Iterator[tuple[int, Any]]) -> Iterator[Any]:
-    early, due = {}, 0
-    for number, result in results:
-        early[number] = result
-        while due in early:
-            yield early.pop(due)
-            due += 1
+        # The driver sends it once, and the workers pass it on.
+        sent = self._client.scatter([update], list(threads), hash=False, timeout=_PATIENCE)[0]
+        terms, before = Terms(self._name, replica.version(), *self._needs), self._replicas
+        anyones = next((before[worker] for worker in threads if worker in before), None)
+        if before and anyones is None:
+            raise CancelledError
+        self._replicas = {
+            worker: submit(worker, replica.advance, terms, before.get(worker, anyones), sent)
+            for worker in threads
+        }
+        self._totals["bytes_sent"] += update.__sizeof__() * len(threads)
+        # Each part goes to the worker that would finish it first.
+        ends = sorted((1 / count, worker) for worker, count in threads.items())
+        for part in parts:
+            end, worker = ends[0]
+            heapq.heapreplace(ends, (end + 1 / threads[worker], worker))
+            self._parts.append(submit(worker, replica.run_part, self._replicas[worker], part))
+            self._used[worker] = self._backend_of(worker)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuhc.devices.kernels import Block
+from gpuhc.devices.workers import Recipe
 from gpuhc.distances.dense import DenseRows
 from gpuhc.distances.source import slots_up_to
 from gpuhc.engine.neighbors.index import Index, Neighbors, open_index
@@ -37,9 +38,15 @@ class ClusterMeans(DenseRows):
             kind=kind,
         )
         self._index: Index | None = None
-        self.origin = ClusterMeans, (points, sizes, kind, halves)
-        # The merges, for workers to repeat.
-        self.log = [np.empty((2, 0), np.int32)]
+        self.origin = ClusterMeans, (points, sizes.copy(), kind, halves, spare_slots)
+        self.log: list[tuple[HostArray, HostArray, int]] = []
+
+    def recipe(self) -> Recipe | None:
+        return self.origin
+
+    def replay(self, entry: Any) -> None:
+        kept, gone, of_points = entry
+        self.merge(self.device.upload(kept), self.device.upload(gone), of_points)
 
     @property
     def needs_product(self) -> bool:
@@ -49,7 +56,7 @@ class ClusterMeans(DenseRows):
         """Disjoint pairs, of which the first `of_points` are pairs of single points."""
         device, steps = self.device, (means.move_pair, means.record_pair)
         if self.call.workers is not None:
-            self.log.append(np.stack([device.download(kept), device.download(gone)]))
+            self.log.append((device.download(kept).copy(), device.download(gone).copy(), of_points))
         device.for_each(means.take_row, of_points, self.means, kept, cost=16)
         arguments = self.means, kept, gone, self.halves, of_points
         device.for_rows(*steps, len(kept), *arguments, cost=2 * self.pair_cost)

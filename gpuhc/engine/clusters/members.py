@@ -1,5 +1,7 @@
 """Clusters as lists of points, for the methods whose distance needs every pair of members."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuhc.devices.kernels import Block
@@ -35,10 +37,20 @@ class Members(BoundedClusters):
         self._hubs: HubRows | None = HubRows(source, self.largest, hub_rows)
         # By slot, the pairs of points measured for a cluster and its parts.
         self._spent = np.zeros(count)
+        self.origin = Members, (source, sizes.copy(), method, 0, False)
+        self.log: list[HostArray] = []
+
+    def replay(self, entry: Any) -> None:
+        members.join(self.roster, *entry, self.halves)
+
+    def pair_seconds(self, shortlists: bool, slots: int) -> float:
+        return self.source.pair_seconds(False, self.count) * (self.count / slots) ** 2
 
     def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
         pairs = self.device.download(kept), self.device.download(gone)
         members.join(self.roster, *pairs, self.halves)
+        if self.call.workers is not None:
+            self.log.append(np.stack(pairs))
         add_sizes(*pairs, self._spent)
         super().merge(kept, gone, of_points)
 
