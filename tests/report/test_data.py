@@ -83,7 +83,7 @@ def test_renaming_a_cluster(reader, pages):
     reader.click("#clusters .rename")
     reader.enter("#new-title", "=The <b>South</b>")
     reader.press("Enter")
-    assert reader.texts("#clusters .title") == ["=The <b>South</b>"]
+    assert reader.texts("#clusters td.about")[0].startswith("=The <b>South</b>")
     assert reader.column("title")[0] == "=The <b>South</b>"
     titles = tree.titles(4) | {1: "'=The <b>South</b>"}
     assert reader.downloaded("title") == [titles[label] for label in tree.cut(4)]
@@ -91,10 +91,10 @@ def test_renaming_a_cluster(reader, pages):
     for k in (2, 5):
         reader.choose(k)
         same = np.array_equal(tree.cut(k) == 1, tree.cut(4) == 1)
-        assert reader.count("#clusters .title") == same == (k == 5)
+        assert ("South" in reader.text("#clusters")) == same == (k == 5)
     reader.open_again()
     assert reader.text("#k-value") == "5"
-    assert reader.texts("#clusters .title") == ["=The <b>South</b>"]
+    assert reader.texts("#clusters td.about")[0].startswith("=The <b>South</b>")
 
 
 NAMES = [

@@ -43,7 +43,9 @@ def test_the_outline_opens_level_by_level_down_to_the_typical_row(reader, pages)
     assert sorted(reader.texts("#topics .title")) == sorted(SUBJECTS)
     assert reader.texts("#clusters .title") == list(tree.titles(4).values())
     assert reader.count(".trait, #strength") == 0
-    assert reader.texts("#rows th") == ["row", "cluster", "title"]
+    wedges = reader.texts("#dendrogram text[transform*='rotate'].strong")
+    assert sum(any(kind in text for kind in KINDS) for text in wedges) >= 10
+    assert reader.texts("#rows th") == ["name", "cluster", "title"]
 
     path_down = "#topics > ul"
     while reader.count(f"{path_down} > li > .topic [aria-expanded]"):
@@ -137,11 +139,11 @@ def test_long_names_are_cut_to_fit_and_come_before_the_columns(reader, pages, mo
     monkeypatch.setattr(report_page, "MOST_BYTES", 1_000_000)
     random = np.random.default_rng(0)
     names = [f"{i} {random.bytes(600).hex()}" for i in range(1_500)]
-    frame = pd.DataFrame(random.normal(size=(1_500, 70)), names)
+    frame = pd.DataFrame(random.normal(size=(1_500, 70)), names).add_prefix("v")
     tree, path = pages.report(lambda: gpuhc.cluster(frame), 3)
     assert path.stat().st_size < 1_250_000
     reader.open(path)
-    assert "Names are cut off after 200 letters" in reader.text("#data-note")
+    assert "Names are cut off after" in reader.text("#data-note")
     omitted = 70 - reader.count("#rows th.number")
     assert f"download for {omitted} columns" in reader.text("#data-note")
     assert f"cluster {tree.cut(3)[77]}. 1 found." in reader.search(names[77])

@@ -22,6 +22,11 @@ from gpuhc.views.report.stops import Stops
 from gpuhc.views.score_words import sample_words, score_text, structure_words
 
 MOST_NAMED = 12
+_LOW_SILHOUETTE = 0.25
+_MISSING = {
+    "median": "Each was filled in with its column's median or commonest category.",
+    "pairwise": "Each pair was compared on the values that both have.",
+}
 
 
 def conditions(tree: Clustering) -> list[tuple[str, str, str]]:
@@ -56,6 +61,11 @@ def notices(tree: Clustering) -> list[str]:
         )
     if unused := len(table.unused_columns.keys() - table.kept_columns().keys()):
         found.append(f"Not used, and not in this file: {counted(unused, 'column')} of the input.")
+    if logged := tree.info.get("log"):
+        found.append(f"Clustered as log(1 + x), and shown in their own units: {_listed(logged)}.")
+    if blanks := sum(tree.info.get("missing_cells", {}).values()):
+        treatment = _MISSING.get(tree.info.get("missing", ""))
+        found += [f"Missing: {counted(blanks, 'cell')}. {treatment}"] * bool(treatment)
     if table.constant_columns:
         found.append(f"Constant, so without effect: {_listed(table.constant_columns)}.")
     return found
@@ -75,6 +85,10 @@ def verdict(tree: Clustering, cut: Cut, stability: pd.Series | None) -> str:
         said.append(f"{text}, which says little with nearly all {item_word(tree)}s in one cluster.")
     elif 2 * (cut.counts == 1).sum() > cut.counts.sum():
         said.append(f"{text}, which says little with most {item_word(tree)}s on their own.")
+    elif tree.has_embeddings and score <= _LOW_SILHOUETTE:
+        said.append(
+            f"{text}. Low scores are usual for embeddings, so judge clusters by their rows."
+        )
     else:
         said.append(f"{text}, which points to {structure_words(score)}.")
     if stability is not None:
@@ -190,6 +204,8 @@ def _reason(tree: Clustering, cut: Cut) -> str:
 def _scaling_words(tree: Clustering) -> str:
     if tree.metric.name == "gower":
         return "each scaled by its range"
+    if tree.info.get("scaling") == "robust":
+        return "scaled by median and quartiles"
     return "standardized" if tree.prepared.standardized else "not standardized"
 
 

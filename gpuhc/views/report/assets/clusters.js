@@ -10,6 +10,26 @@ const givenTitle = (level, code) => state.titles[level.identity(code)];
 const ownTitle = (level, code) => level.titles[code - 1] ?? level.medoid(code)?.name ?? "";
 const titleOf = (level, code) => (code ? givenTitle(level, code) ?? ownTitle(level, code) : "In no cluster");
 
+let largestTopics = null;
+
+/** The title of the largest topic in a branch, and whether that topic is all of it. */
+function branchTitle(node) {
+  if (state.cut.titlesAreTraits) return null;
+  if (!largestTopics) {
+    largestTopics = [];
+    for (const level of topicLevels) {
+      level.sizes.forEach((size, i) => {
+        for (let above = level.medoid(i + 1)?.tip ?? null; above !== null; above = parents[above]) {
+          if (tree.sizes[above] >= size && !(largestTopics[above]?.size >= size)) largestTopics[above] = { size, title: ownTitle(level, i + 1) };
+        }
+      });
+    }
+  }
+  const { size, title } = largestTopics[node] ?? {};
+  // A small topic would only mislead about the rest.
+  return size >= tree.sizes[node] / 5 ? { title, isWhole: size === tree.sizes[node] } : null;
+}
+
 function clusterName(code) {
   if (!code) return "In no cluster";
   return present([`Cluster ${numberOf(code)}`, titleOf(state.cut.level, code)]).join(": ");

@@ -7,7 +7,7 @@ class Dendrogram {
   /** `heightAt(width)` gives the chart's height. */
   constructor(chart, heightAt, detailed) {
     Object.assign(this, { chart, heightAt, detailed, view: [0, 1], marks: svg("g") });
-    follow(["cut", "height", "step", "width"], () => this.draw());
+    follow(["cut", "height", "step", "width", "titles"], () => this.draw());
     follow(["selected", "hovered", "found"], () => this.drawMarks());
   }
 
@@ -116,11 +116,14 @@ class Dendrogram {
     const inSight = this.runs.filter((run) => room(run) > 0);
     const showsSizes = inSight.every((run) => fits(withSize(run), run));
     return inSight.map((run) => {
-      const text = showsSizes ? withSize(run) : String(numberOf(run.value));
+      const { level, titlesAreTraits } = state.cut;
+      const title = titlesAreTraits ? givenTitle(level, run.value) : titleOf(level, run.value);
+      const texts = present([title && `${numberOf(run.value)}: ${title}`, showsSizes && withSize(run), String(numberOf(run.value))]);
+      const text = texts.find((words) => fits(words, run));
       const [from, to] = this.span(run);
       return svg("g", { class: "badge" },
         this.band(run, height - STRIP_HEIGHT, { fill: colorOf(run.value), rx: 3 }, height),
-        fits(text, run) && label((from + to) / 2, height - 10, text, "middle", { style: `fill:${textColorOf(run.value)}` }));
+        text && label((from + to) / 2, height - 10, text, "middle", { style: `fill:${textColorOf(run.value)}` }));
     });
   }
 

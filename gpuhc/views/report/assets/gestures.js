@@ -7,7 +7,8 @@ function nodeWords(node) {
   const { nodeClusters, level } = state.cut;
   const isLeaf = tree.sizes[node] === 1;
   const place = nodeClusters[node] || isLeaf ? placeWords(nodeClusters[node]) : level.leftOut ? "not in one cluster" : placeWords(null);
-  return [nameOf(node) ?? counted(tree.sizes[node]), heightWords(node), place];
+  const topic = !isLeaf && branchTitle(node);
+  return [nameOf(node) ?? counted(tree.sizes[node]), topic && `${topic.isWhole ? "" : "largest topic: "}${topic.title}`, heightWords(node), place];
 }
 
 /** Where an arrow key leads from the selected node. */

@@ -40,7 +40,7 @@ function hierarchyNote({ isZoomed, view: [from, to], layout }) {
   return sentences(
     root === 0 && `One ${word} has nothing to join.`,
     tipCount < leafCount && `Shown are the top ${formatNumber(tipCount - 1)} merges.`,
-    (tipCount < leafCount || layout.closed.some((node) => node >= tipCount)) && "Wedges are counted branches.",
+    (tipCount < leafCount || layout.closed.some((node) => node >= tipCount)) && `Wedges are counted branches${layout.closed.some(branchTitle) ? ", named after their largest topic" : ""}.`,
     tree.heights[root] === null && "Dotted lines link parts that never joined.",
     state.cut.nodeClusters.slice(0, tipCount).includes(0) && "Grey branches are not in one cluster.",
     isZoomed && `Zoomed in on ${formatNumber(inSight.reduce((a, b) => a + b, 0))} of ${counted(leafCount)}.`,
@@ -48,7 +48,7 @@ function hierarchyNote({ isZoomed, view: [from, to], layout }) {
 }
 
 function setUpHierarchy() {
-  const dendrogram = linkedDendrogram(byId("dendrogram"), (width) => (width > 600 ? 470 : 380), true);
+  const dendrogram = linkedDendrogram(byId("dendrogram"), (width) => (width > 600 ? 470 : 380) + (tipCount < leafCount && !ownCut.titlesAreTraits ? 90 : 0), true);
   const placeCutLine = addCutLine(dendrogram);
   dendrogram.afterDraw = () => {
     placeCutLine();

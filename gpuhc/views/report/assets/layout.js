@@ -61,12 +61,14 @@ class Layout {
     const named = roomy.filter((node) => (tree.sizes[node] > 1 ? this.detailed : !few));
     this.labels = named.map((node) => {
       const name = nameOf(node);
-      const text = name === undefined ? `(${formatNumber(tree.sizes[node])})` : shortened(name, this.detailed ? 20 : 14);
-      return { node, text, isName: name !== undefined };
+      if (name !== undefined) return { node, text: shortened(name, this.detailed ? 24 : 14), isName: true };
+      const { title = "", isWhole = true } = branchTitle(node) ?? {};
+      const words = isWhole && title.length <= 20 ? title : `${title.slice(0, 20).replace(/, [^,]*$/, "")}…`;
+      return { node, text: sentences(words, `(${formatNumber(tree.sizes[node])})`), isName: Boolean(title) };
     });
     const longest = greatest(this.labels.map(({ text }) => text.length));
     this.upright = this.labels.every(({ node, text }) => LETTER_WIDTH * text.length < this.room(node));
-    this.labelRoom = this.labels.length === 0 ? 0 : this.upright ? 20 : 10 + LETTER_WIDTH * longest;
+    this.labelRoom = this.labels.length === 0 ? 0 : this.upright ? 20 : 10 + 0.92 * LETTER_WIDTH * longest;
   }
 
   room(node) {

@@ -62,7 +62,7 @@ class Level {
 
   /** The same for the same rows at any k, so that a name follows its cluster. */
   identity(code) {
-    return `${this.size(code)}-${this.medoids[code - 1] ?? `code${code}`}`;
+    return `${this.size(code)}-${this.members.get(code)?.[0].index}`;
   }
 }
 
@@ -70,4 +70,5 @@ const levels = Array.from({ length: report.levelCount }, (_, i) => new Level(par
 const cuts = parts.cuts.map((cut, i) => ({ ...cut, level: levels[i], outline: cut.outline.map((place) => levels[place]) }));
 // The slider's cuts, by k. The suggested one need not be among them.
 const stops = cuts.slice(0, report.stopCount);
+const topicLevels = levels.slice(cuts.length);
 const [ownCut, suggestedCut] = [cuts[report.ownCut], cuts[report.suggestedCut]];

@@ -73,8 +73,8 @@ class Scatter {
     return svg("path", { class: "dots", d, stroke: color, "stroke-width": size, ...attributes });
   }
 
-  coloredSpots(dots, attributes) {
-    return [...groupBy(dots, ({ row }) => this.colorOf(row))].map(([color, same]) => this.spots(same, color, this.size, attributes));
+  coloredSpots(dots, size, attributes) {
+    return [...groupBy(dots, ({ row }) => this.colorOf(row))].map(([color, same]) => this.spots(same, color, size, attributes));
   }
 
   /** Names, and the counts of identical rows. Each goes where it covers no other, or is left out. */
@@ -103,13 +103,14 @@ class Scatter {
     const faded = isPartial ? this.dots.filter(({ row }) => !selected.has(row)) : [];
     this.lit = isPartial ? thinned(selected.members, Math.max(FEW_DOTS, this.dots.length - faded.length)).map((row) => this.dotOf(row)) : this.dots;
     const crowded = this.lit.length > 1500;
+    const size = this.lit.length < 300 ? Math.max(this.size, 6) : this.size;
     // Overlaps within one path do not darken, so a crowd is dealt out to several.
     const layers = [...groupBy(this.lit, ({ row }) => (crowded ? row.index % 6 : 0)).values()];
     fill(this.picture,
       state.step !== null && mergedGroups(this),
       this.spots(faded, "var(--faded)", this.size),
-      !crowded && this.spots(this.lit, "var(--paper)", this.size + 1.5),
-      layers.map((layer) => this.coloredSpots(layer, { class: "dots lit", opacity: crowded ? 0.6 : 0.9 })),
+      !crowded && this.spots(this.lit, "var(--paper)", size + 1.5),
+      layers.map((layer) => this.coloredSpots(layer, size, { class: "dots lit", opacity: crowded ? 0.6 : 0.9 })),
       this.detailed && !this.isNamed && !this.annotation && state.step === null && state.cut.k > 1 && this.badges());
   }
 
@@ -143,8 +144,8 @@ class Scatter {
     const hovered = state.hovered === null || this.visited ? [] : this.dots.filter(({ row }) => holds(state.hovered, row.tip));
     const marked = [...picked.map((row) => this.dotOf(row)), ...hovered];
     fill(this.marks,
-      this.spots(marked, "var(--ink)", this.size + (marked.length > 200 ? 1.5 : 5), { class: "dots marked" }),
-      this.coloredSpots(marked));
+      this.spots(marked, "var(--ink)", this.size + (marked.length > 200 ? 1.5 : 6), { class: "dots marked" }),
+      this.coloredSpots(marked, this.size));
   }
 }
 
