@@ -118,6 +118,41 @@ def test_each_decision_is_reported(read, form, note):
     assert note in " ".join(read(SAVED_AS[form]).notes)
 
 
+LONG = [f"n{i},{i / 7},{i % 9 or 'NA'},0{i % 90 + 10},k {i % 3}" for i in range(1, 301)]
+LONG_FILES = {
+    "regular": (True, LONG),
+    "decimal commas": (True, [row.replace(",", ";").replace(".", ",") for row in LONG]),
+    "a blank row": (False, [*LONG[:200], "", *LONG[200:]]),
+    "a dash": (False, [*LONG[:200], "n,-,1,011,k 1", *LONG[200:]]),
+    "a cell of two lines": (False, [*LONG[:200], '"a\nb",1.5,1,011,k 1', *LONG[200:]]),
+    "a footnote": (False, [*LONG, "Source: made up"]),
+    "a total": (False, [*LONG, f"Total,{300 * 301 / 14},,,"]),
+}
+
+
+@pytest.mark.parametrize("form", LONG_FILES)
+def test_a_large_file_is_read_as_a_small_one_is(tmp_path, monkeypatch, form):
+    is_regular, rows = LONG_FILES[form]
+    header = "name,x,n,code,kind".replace(",", rows[0][2])
+    path = tmp_path / "long.csv"
+    path.write_text("\n".join(["A title", header, *rows]))
+    small, expected = as_source(path), choose(path)
+    monkeypatch.setattr("gpuhc.tables.read.bulk.FEWEST_BYTES", 0)
+    large, found = as_source(path), choose(path)
+    assert (large.reread is not None) == is_regular
+    np.testing.assert_array_equal(found.matrix, expected.matrix)
+    assert (found.names, found.unused, found.notes) == (
+        expected.names,
+        expected.unused,
+        expected.notes,
+    )
+    assert large.place(250) == small.place(250)
+    assert all((large.text(name) == small.text(name)).all() for name in small.columns)
+    path.write_text("\n".join([header, *rows[:200], rows[0] + rows[0][2] + "7", *rows[200:]]))
+    with pytest.raises(ValueError, match="Row 202 has 6 cells"):
+        as_source(path)
+
+
 def test_a_clean_file_needs_no_notes(read):
     assert read(CLEAN).notes == []
 

@@ -81,7 +81,7 @@ def _are_dates(values: Floats, words: list[str]) -> bool:
 
 def is_padded_codes(table: Table, name: str) -> bool:
     """Postcodes and article numbers such as 007, whose leading zeros no measurement has."""
-    if table.columns[name].dtype.kind not in "OT":
+    if not table.is_untyped(name):
         return False
     if any(mark in cell_text(cell) for cell in table.sample(name) for mark in ".,"):
         return False
@@ -99,7 +99,7 @@ def is_padded_codes(table: Table, name: str) -> bool:
 
 def is_text(table: Table, name: str) -> bool:
     column = table.columns[name]
-    if column.dtype.kind not in "OT" or not (sample := table.sample(name)):
+    if not table.is_untyped(name) or not (sample := table.sample(name)):
         return False
     if not isinstance(column, np.ndarray) and not isinstance(sample[0], str):
         return False

@@ -48,6 +48,6 @@ def with_kept_columns(prepared: PreparedTable, source: Any, roles: Roles) -> Pre
 
 def _as_typed(table: Table, name: str) -> pd.Series:
     column = table.columns[name]
-    if column.dtype in (np.dtype(np.float64), np.dtype(np.int64)):
+    if isinstance(column, pd.Series) and column.dtype in (np.dtype(float), np.dtype(np.int64)):
         return pd.Series(column.to_numpy(copy=True))
     return pd.Series(table.text(name).tolist(), dtype=object)

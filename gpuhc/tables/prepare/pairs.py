@@ -125,7 +125,7 @@ def _edges(table: Table, names: list[str]) -> Any:
     if table.headers is None and table.row_numbers is not None and top.isdisjoint(names):
         table = replace(  # without its header
             table,
-            columns={name: table.columns[name][1:] for name in columns},
+            columns={name: table.text(name)[1:] for name in columns},
             length=table.length - 1,
             row_numbers=table.row_numbers[1:],
         )

@@ -175,7 +175,7 @@ def _latitude_first(variables: dict[str, Column]) -> dict[str, Column]:
 
 def _variable(table: Table, name: str, takes_categories: bool, *, is_chosen: bool) -> Column | str:
     """The column, or the reason to leave it out."""
-    if table.columns[name].dtype == object and table.is_vectors(name):
+    if table.is_vectors(name):
         return "lists"
     column = inspect_column(table, name)
     if not is_chosen:

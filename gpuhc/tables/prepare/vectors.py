@@ -18,7 +18,7 @@ _NUMBERS = ("floating", "integer", "float", "boolean")
 
 def holds_vectors(table: Table, name: str, *, expects_bits: bool) -> bool:
     """Short strings of bits could as well be numbers, so count only where bits are expected."""
-    if table.columns[name].dtype.kind not in "OT" or not (sample := table.sample(name)):
+    if not table.is_untyped(name) or not (sample := table.sample(name)):
         return False
     if isinstance(sample[0], LIST_TYPES):
         first = np.asarray(sample[0], object)

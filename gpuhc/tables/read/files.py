@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
@@ -22,8 +23,9 @@ import pandas as pd
 from gpuhc.support.keywords import keyword
 from gpuhc.tables.options import ReadOptions
 from gpuhc.tables.read import limits
+from gpuhc.tables.read.bulk import read_in_bulk
 from gpuhc.tables.read.frames import frame_table
-from gpuhc.tables.read.grid import decoded, read_text
+from gpuhc.tables.read.grid import Grid, decoded, read_text
 from gpuhc.tables.read.layout import find_table
 from gpuhc.tables.read.table import Table
 from gpuhc.tables.read.workbook import read_worksheet
@@ -58,13 +60,18 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Table | np
             f"not {options.decimal!r}."
         )
     spans = _row_spans(options.skip_rows)
+    lay_out = partial(find_table, header=options.header, skip_rows=spans, decimal=options.decimal)
     if suffix in _WORKBOOKS:
         options.allow_only("a workbook", "sheet", *_FOR_CELLS)
-        grid = read_worksheet(_read_bytes(path), options.sheet, options.decimal)
-    else:
-        options.allow_only("a text file", "separator", "encoding", *_FOR_CELLS)
-        grid = read_text(_read_bytes(path), _one_character(options.separator), options.encoding)
-    return find_table(grid, header=options.header, skip_rows=spans, decimal=options.decimal)
+        return lay_out(read_worksheet(_read_bytes(path), options.sheet, options.decimal))
+
+    def read(content: bytes) -> tuple[Grid, Table]:
+        grid = read_text(content, _one_character(options.separator), options.encoding)
+        return grid, lay_out(grid)
+
+    options.allow_only("a text file", "separator", "encoding", *_FOR_CELLS)
+    content = _read_bytes(path)
+    return (not (spans or options.encoding) and read_in_bulk(content, read)) or read(content)[1]
 
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:

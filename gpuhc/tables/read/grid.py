@@ -21,7 +21,7 @@ _SEPARATORS = ",;\t|"
 _SPACED_DECIMALS = re.compile(r'[^",]*\d,\d+( +-?\d+(,\d+)?)+ *')  # 1,5 2,5
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 30_000
-_BLOCK_CELLS = 50_000
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -104,27 +104,22 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
         ) from None
 
 
-def _to_cells(rows: Iterable[list[str]]) -> tuple[Cells, npt.NDArray[np.int64]]:
+def _to_cells(rows: Iterator[list[str]]) -> tuple[Cells, npt.NDArray[np.int64]]:
     """Pack rows a block at a time: as Python strings they would take four times the memory."""
     blocks: list[Cells] = []
     lengths: list[int] = []
-    pending: list[list[str]] = []
     width = 0
-
-    def pack() -> None:
+    while pending := list(itertools.islice(rows, _BLOCK_ROWS)):
+        lengths += map(len, pending)
+        widest = max(lengths[-len(pending) :])
+        width = max(width, widest)
         limits.check_shape(len(lengths) - 2, width)
-        padded = (row if len(row) == width else row + [""] * (width - len(row)) for row in pending)
+        padded = (
+            row if len(row) == widest else row + [""] * (widest - len(row)) for row in pending
+        )
         flat = list(map(str.strip, itertools.chain.from_iterable(padded)))
-        blocks.append(np.array(flat, TEXT).reshape(len(pending), width))
-        pending.clear()
-
-    for row in rows:
-        lengths.append(len(row))
-        pending.append(row)
-        width = max(width, len(row))
-        if len(pending) * (width or 1) >= _BLOCK_CELLS:
-            pack()
-    pack()
+        blocks.append(np.array(flat, TEXT).reshape(len(pending), widest))
+    limits.check_room_for_cells(len(lengths) * width - sum(lengths))
     # By column, which is how the cells are read.
     cells, stop = np.zeros((len(lengths), width), TEXT, order="F"), len(lengths)
     while blocks:

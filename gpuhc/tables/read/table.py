@@ -5,9 +5,10 @@ from __future__ import annotations
 import difflib
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -33,16 +34,20 @@ class Table:
     row_numbers: npt.NDArray[np.int64] | None = None
     decimal: str | None = "."
     notes: list[str] = field(default_factory=list)
+    # Where a file's numbers were read straight into float64: the same table as text.
+    reread: Callable[[], Table] | None = None
 
     def text(self, name: str) -> Cells:
         column = self.columns[name]
+        if self.reread is not None and column.dtype != TEXT:
+            return self.reread().text(name)
         return as_text(column) if isinstance(column, np.ndarray) else series_text(column)
 
     def typed(self, name: str) -> pd.Series:
         """With the types that a workbook or a frame gave its cells. An empty cell is missing."""
         column = self.columns[name]
-        if isinstance(column, pd.Series):
-            return column.reset_index(drop=True)
+        if isinstance(column, pd.Series) or column.dtype == float:
+            return pd.Series(column, copy=False).reset_index(drop=True)
         cells = column.astype(object)
         cells[cells == ""] = None
         return pd.Series(cells, dtype=object).infer_objects()
@@ -50,16 +55,22 @@ class Table:
     def sample(self, name: str) -> list[Any]:
         """Some cells from all along a column that are not missing, to tell its kind by."""
         column = self.columns[name]
-        for step in (max(self.length // _SAMPLE_ROWS, 1), 1):
+        for step in (self.length // _SAMPLE_ROWS | 1, 1):
             part = column.iloc[::step].dropna() if isinstance(column, pd.Series) else column[::step]
-            cells = [c for c in part.tolist() if not (isinstance(c, str) and is_missing(c))]
-            if cells:
+            present = (c for c in part.tolist() if not (isinstance(c, str) and is_missing(c)))
+            if cells := list(islice(present, 2 * _SAMPLE_ROWS)):
                 break
-        return cells[: 2 * _SAMPLE_ROWS]
+        return cells
+
+    def is_untyped(self, name: str) -> bool:
+        """Whether only its cells can tell what it holds."""
+        return self.columns[name].dtype.kind in "OTU"
 
     def is_vectors(self, name: str) -> bool:
         """Whether its cells are lists or arrays."""
-        return any(isinstance(cell, LIST_TYPES) for cell in self.sample(name)[:1])
+        return self.is_untyped(name) and any(
+            isinstance(cell, LIST_TYPES) for cell in self.sample(name)[:1]
+        )
 
     def header(self, name: str) -> str:
         """As typed, or "" where there is none."""
@@ -88,7 +99,7 @@ def series_text(series: pd.Series | pd.Index) -> Cells:
         values = list(series.to_numpy(str(series.dtype).lower(), na_value=np.nan))
     else:
         values = series.tolist()
-    texts = [cell_text(v) if isinstance(v, np.ndarray) else str(v).strip() for v in values]
+    texts = [cell_text(v) if type(v) is np.ndarray else str(v).strip() for v in values]
     if not isinstance(series, pd.MultiIndex):
         for row in np.flatnonzero(series.isna()).tolist():
             texts[row] = ""

@@ -30,7 +30,7 @@ def ends_in_totals(
     called_total = np.zeros(len(body), bool)
     for column in first_columns:
         names = body[:, column].tolist()
-        if totals := set(filter(_is_called_total, names)):
+        if totals := set(filter(is_called_total, names)):
             called_total |= [name in totals for name in names]
     filled = body[-1, : len(numeric)] != ""
     columns = np.flatnonzero(numeric & filled).tolist()
@@ -54,7 +54,7 @@ def ends_in_totals(
     return is_total
 
 
-def _is_called_total(cell: object) -> bool:
+def is_called_total(cell: object) -> bool:
     return isinstance(cell, str) and not cell[-1:].isdigit() and bool(_TOTAL.fullmatch(cell))
 
 
