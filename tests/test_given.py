@@ -76,6 +76,11 @@ def test_similarities(file, greatest):
         (1 - SQUARE, {"similarity": 100}, "is 1, but .*similarity=100"),
         (PAIRS, {}, "'a' and 'c'.*unlisted="),
         ([*PAIRS, ("a", "b", 0.3)], {"unlisted": 1}, "row 3 .*'a' and 'b'"),
+        (
+            sparse.coo_array(([1, 2], ([0, 0], [1, 1])), (2, 2)),
+            {},
+            "row 0, column 1.*more than once",
+        ),
         ([*PAIRS, ("a", "d", -0.3)], {"unlisted": 1}, r"row 3 .*\('a', 'd'\).*negative"),
         ([*PAIRS, ("a", "a", 1.0)], {"unlisted": 1}, "row 3 .*similarity="),
         ([*PAIRS, ("a", "", 0.3)], {"unlisted": 1}, "missing in row 3"),

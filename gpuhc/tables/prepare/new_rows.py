@@ -9,6 +9,7 @@ import numpy as np
 from gpuhc.tables.prepare.columns import Column, read_categories, read_number_column, recode
 from gpuhc.tables.prepare.encoding import NUMBER, RANK, Encoding
 from gpuhc.tables.prepare.gaps import check_logarithms
+from gpuhc.tables.prepare.matrices import to_matrix
 from gpuhc.tables.prepare.selection import stack
 from gpuhc.tables.prepare.sources import as_source
 from gpuhc.tables.prepare.vectors import holds_vectors, read_vectors
@@ -21,7 +22,7 @@ def read_new_rows(new: Any, encoding: Encoding) -> Any:
     """A matrix of the encoding's variables, in their own units."""
     source = as_source(_as_rows(new, encoding))
     if not isinstance(source, Table):
-        source = _as_matrix(source, encoding)
+        source = _as_matrix(to_matrix(source), encoding)
         if encoding.categories:
             source = frame_table(dict(zip(encoding.variables, source.T, strict=True)))
     place = source.place if isinstance(source, Table) else array_place

@@ -12,19 +12,21 @@ import numpy.typing as npt
 import pandas as pd
 from scipy import sparse
 
+from gpuhc.distances.listed import fold_pairs
+from gpuhc.support.errors import InputError, Row
 from gpuhc.support.keywords import keyword
-from gpuhc.support.validation import is_sparse, on_host, rounding_slack
+from gpuhc.support.validation import is_sparse, on_host
 from gpuhc.tables.prepare.columns import read_number_column
 from gpuhc.tables.prepare.identifiers import is_text
 from gpuhc.tables.prepare.matrices import Floats
 from gpuhc.tables.prepare.roles import Roles
 from gpuhc.tables.prepare.selection import NOT_CHOSEN, Selection
-from gpuhc.tables.prepare.similarities import as_distances, refuse_distance
+from gpuhc.tables.prepare.similarities import as_distances
 from gpuhc.tables.prepare.sources import as_source
 from gpuhc.tables.read.cells import cell_text, quoted
 from gpuhc.tables.read.frames import array_table
 from gpuhc.tables.read.headings import names_a_pair
-from gpuhc.tables.read.table import Table, array_place, series_text
+from gpuhc.tables.read.table import Table, series_text
 
 Indices = npt.NDArray[np.integer[Any]]
 _LONGEST_LOOK = 10_000  # rows
@@ -65,14 +67,15 @@ def select_pairs(table: Table, roles: Roles, similarity: float | None) -> Select
         return f"{table.place(pair)} ({quoted(names[end] for end in ends[pair])})"
 
     values = read_number_column(table, columns[2]).values
-    matrix, notes = _upper_triangle(
-        ends[:, 0], ends[:, 1], values, len(names), similarity, describe
+    items = Selection(
+        sparse.coo_array((len(names), len(names))),
+        [],
+        lambda item: quoted([names[item]]),
+        names=names,
+        unused={name: NOT_CHOSEN for name in table.columns if name not in columns},
+        notes=[*table.notes, f"Read {quoted(columns)} as two names and their value."],
     )
-    unused = {name: NOT_CHOSEN for name in table.columns if name not in columns}
-    notes = [*table.notes, f"Read {quoted(columns)} as two names and their value.", *notes]
-    return Selection(
-        matrix, [], lambda item: quoted([names[item]]), names=names, unused=unused, notes=notes
-    )
+    return _upper_triangle(ends[:, 0], ends[:, 1], values, similarity, items, describe)
 
 
 def select_sparse(matrix: Any, similarity: float | None) -> Selection:
@@ -86,10 +89,8 @@ def select_sparse(matrix: Any, similarity: float | None) -> Selection:
     def describe(pair: int) -> str:
         return f"row {listed.row[pair]}, column {listed.col[pair]} (counting from 0)"
 
-    upper, notes = _upper_triangle(
-        *listed.coords, listed.data, matrix.shape[0], similarity, describe
-    )
-    return Selection(upper, [], array_place, notes=notes)
+    items = Selection(matrix, [], "row {}".format)
+    return _upper_triangle(listed.row, listed.col, listed.data, similarity, items, describe)
 
 
 def read_connectivity(graph: Any, names: list[str] | None, kept: npt.NDArray[np.bool_]) -> Any:
@@ -177,42 +178,22 @@ def _upper_triangle(
     first: Indices,
     second: Indices,
     values: Floats,
-    count: int,
     similarity: float | None,
+    items: Selection,
     describe: Callable[[int], str],
-) -> tuple[Any, list[str]]:
+) -> Selection:
+    """`items`, whose matrix so far has only its shape, with the pairs as that matrix."""
     distances = as_distances(values, similarity, describe)
-    for pair in np.flatnonzero(~np.isfinite(distances))[:1].tolist():
-        raise ValueError(f"The value in {describe(pair)} is {values[pair]}. Give a finite number.")
-    slack = rounding_slack(distances.max(initial=0.0), values.dtype)
-    if similarity is None:
-        for pair in np.flatnonzero((first == second) & (distances > slack))[:1].tolist():
-            refuse_distance(describe(pair), values[pair], "an item's distance to itself is 0")
-
-    # The last bit is the direction, so the two ways of listing a pair come out side by side.
-    keys = np.minimum(first, second).astype(np.int64) * count + np.maximum(first, second)
-    keys *= 2
-    keys += first > second
-    order = keys.argsort(kind="stable")
-    order = order[(first != second)[order]]
-    keys, distances = keys[order], np.maximum(distances[order], 0, dtype=np.float64)
-    for place in np.flatnonzero(keys[1:] == keys[:-1])[:1].tolist():
-        earlier, later = order[place : place + 2].tolist()
-        raise ValueError(
-            f"The pair in {describe(later)} repeats that in {describe(earlier)}. Keep one of them."
-        )
-    del order
-    keys //= 2
-    mirrored = np.flatnonzero(keys[1:] == keys[:-1])
-    gaps = distances[mirrored + 1] - distances[mirrored]
-    distances[mirrored] += gaps / 2
-    keys, distances = np.delete(keys, mirrored + 1), np.delete(distances, mirrored + 1)
-    index_type = np.int32 if max(len(keys), count) < 2**31 else np.int64
-    starts = keys.searchsorted(np.arange(count + 1) * count).astype(index_type)
-    matrix = sparse.csr_array(
-        (distances, (keys % count).astype(index_type), starts), (count, count)
+    if similarity is not None:
+        distances[first == second] = 0  # aligners give a sequence a little less than the greatest
+    try:
+        matrix, unequal = fold_pairs(items.matrix.shape[0], first, second, distances)
+    except InputError as error:
+        row, column = (part.position for part in error.args if isinstance(part, Row))
+        where = describe(np.flatnonzero((first == row) & (second == column))[-1])
+        raise ValueError(f"See {where}. {error.worded(items.place, items.place)}") from None
+    pairs = "1 pair is" if unequal == 1 else f"{unequal:,} pairs are"
+    averaged = [f"{pairs} listed both ways with unequal values, which were averaged."] * (
+        unequal > 0
     )
-    if unequal := np.count_nonzero(abs(gaps) > slack):
-        pairs = "1 pair is" if unequal == 1 else f"{unequal:,} pairs are"
-        return matrix, [f"{pairs} listed both ways with unequal values, which were averaged."]
-    return matrix, []
+    return replace(items, matrix=matrix, notes=items.notes + averaged)

@@ -13,6 +13,7 @@ import pandas as pd
 from gpuhc.distances.metrics import Metric
 from gpuhc.support.errors import InputError
 from gpuhc.support.keywords import keyword
+from gpuhc.support.validation import is_sparse
 from gpuhc.tables.options import TableOptions
 from gpuhc.tables.prepare import distances, gaps, matrices, statistics, watching
 from gpuhc.tables.prepare.columns import Column, read_number_column
@@ -59,7 +60,8 @@ def prepare(source: Any, metric: Metric, options: TableOptions) -> Preparation:
                 f"annotations. Give {keyword('label')} a list, and {keyword('annotate')} a dict."
             )
         source = array_table(source)
-    elif not isinstance(source, Table):
+    elif not (isinstance(source, Table) or (metric.is_given and is_sparse(source))):
+        source = matrices.to_matrix(source)
         copy = watching.copy_if_small(source)
         source, in_place = copy, source if copy is source else None
 

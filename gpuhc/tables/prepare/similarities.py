@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -29,13 +29,12 @@ def as_distances(values: Any, similarity: float | None, describe: Callable[[int]
         place = int(is_negative.argmax())
         value = values.ravel()[place]
         if similarity is None:
-            refuse_distance(describe(place), value, "a distance cannot be negative")
+            raise ValueError(
+                f"The value in {describe(place)} is {float(value):g}, but a distance cannot be "
+                f"negative. {similarity_advice()}"
+            )
         raise ValueError(
             f"The similarity in {describe(place)} is {float(value):g}, which is above "
             f"{keyword('similarity', similarity)}. Give the greatest value that there can be."
         )
     return distances if similarity is None else np.maximum(distances, 0, out=distances)
-
-
-def refuse_distance(where: str, value: Any, rule: str) -> NoReturn:
-    raise ValueError(f"The value in {where} is {float(value):g}, but {rule}. {similarity_advice()}")

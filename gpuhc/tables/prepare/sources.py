@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuhc.support.validation import is_sparse
 from gpuhc.tables.options import ReadOptions
 from gpuhc.tables.prepare.matrices import to_matrix
 from gpuhc.tables.read.files import read_table
@@ -15,14 +16,14 @@ from gpuhc.tables.read.table import Table
 
 
 def as_source(data: Any, **reading: Any) -> Any:
-    """A Table, or a NumPy, CSR or CuPy array of numbers. The keywords are ReadOptions'."""
+    """A Table, or a NumPy, sparse or CuPy array of numbers. The keywords are ReadOptions'."""
     options = ReadOptions(**reading)
     if isinstance(data, str | os.PathLike):
         data = read_table(data, options)
     else:
         options.allow_only("data that is not a file")
-    if isinstance(data, Table):
-        return data
+    if isinstance(data, Table) or (is_sparse(data) and data.ndim == 2 and data.dtype.kind != "c"):
+        return data  # a sparse matrix as it is: its repeated entries may be a fault
     is_list = isinstance(data, list | tuple) and len(data) > 0
     if is_frame(data) or (is_list and isinstance(data[0], dict)):
         return frame_table(data)

@@ -16,6 +16,7 @@ import numpy.typing as npt
 
 # Of dtype TEXT; or objects, where a workbook or a data frame gave each cell a type.
 Cells = np.ndarray[Any, Any]
+# Before NumPy 2.2, such cells cannot be indexed by an array and a number at once.
 TEXT = np.dtypes.StringDType()
 
 # Among categories "none" or "-" can be an answer, so fewer spellings mean "missing" there.

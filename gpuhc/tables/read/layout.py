@@ -81,11 +81,8 @@ def find_table(
 
 
 def _take_rows(cells: Cells, rows: Rows) -> Cells:
-    if rows[-1] - rows[0] + 1 == len(rows):
-        return cells[rows[0] : rows[-1] + 1]
-    # As runs of rows: before NumPy 2.2, an array of indices garbles text of varying length.
-    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-    return np.concatenate([cells[run[0] : run[-1] + 1] for run in runs])
+    is_unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    return cells[rows[0] : rows[-1] + 1] if is_unbroken else cells[rows]
 
 
 def _first_text(cells: Cells, row: int) -> str:
