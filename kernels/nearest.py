@@ -1,65 +1,93 @@
-"""Keeping each query's k nearest candidates as tiles go by."""
+"""Keeping each query's nearest candidates as pairs go by. docs/search.md proves the bounds."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.formulas import finish, unfinish
 from gpuhc.kernels.jit import shared
-from gpuhc.kernels.means import Means, mean_distance
-from gpuhc.kernels.rules import nearer
+from gpuhc.kernels.rules import NOBODY, nearer
+
+# The line of a candidate that is no query.
+NO_LINE = -1
+# Pairs that a sharper bound would have ruled out, and whether a bound was seen to be false.
+WASTED, BREACHED, TALLIES = range(3)
+# Above float32's underflow, so that no positive reach or inverse rounds down to 0.
+TINY = 2.0**-100
+# Covers the float32 rounding of a reach, of the inverses and of their product.
+MARGIN = 1.0 + 2.0**-18
+
+total_of = shared(unfinish)
 
 
-class Search(NamedTuple):
-    """Arrays are by position, and the queries come first.
+class Lists(NamedTuple):
+    """A query's list is one *line* of the first two arrays."""
 
-    A tile holds either distances or, to shortlist, low-precision dot products p. Then
+    found: DeviceArray  # (lines, width) slots, nearest first
+    distances: DeviceArray  # (lines, width)
+    cores: DeviceArray  # by slot, the least that its distances count as; or (0,)
+    tallies: DeviceArray  # (TALLIES,)
+    # What turns a squared linkage distance into one of the lists.
+    ending: int
+    # From a squared linkage distance to the units of a pair's test, rounded up.
+    to_reach: float
+
+
+class Side(NamedTuple):
+    """The rows or the columns of tiles.
+
+    A tile holds either distances or, to shortlist, low-precision products p. Then
     halves[a] + halves[b] - p is a proven lower bound on half the squared gap, in scaled units.
     """
 
-    slots: DeviceArray  # (m,)
-    groups: DeviceArray  # (m,) candidates of the query's own group are passed over
-    halves: DeviceArray  # (m,) float32
-    inverses: DeviceArray  # (m,) float32; two of them add up to 1 over Ward's weight, else to 1
-    reach: DeviceArray  # (m,) the k-th distance so far, in the tile's precision and units
-    found: DeviceArray  # (queries, k) slots, nearest first
-    distances: DeviceArray  # (queries, k)
-    to_reach: float  # from a distance to the tile's units, rounded up
-    bounds_only: bool  # list the shortlist's lower bounds, and compute no distance
+    slots: DeviceArray
+    groups: DeviceArray  # candidates of the query's own group are passed over
+    lines: DeviceArray
+    reach: DeviceArray  # the last distance on its list, in the test's units; -inf without a list
+    inverses: DeviceArray  # two add up to 1 over Ward's weight, else to 1; NaN once it is gone
+    halves: DeviceArray
+
+
+@shared
+def reach_of(lists: Lists, line: int) -> float:
+    if line == NO_LINE:
+        return -math.inf
+    last = lists.distances[np.uint64(line), np.uint64(lists.distances.shape[1] - 1)]
+    return total_of(lists.ending, last) * lists.to_reach + TINY
 
 
 @shared
 def within_reach(
     shortlist: bool, value: float, halves: float, inverses: float, reach: float
 ) -> bool:
-    if shortlist:
-        return halves - value <= reach * inverses
-    return value <= reach
+    return (halves - value if shortlist else value) <= reach * inverses
 
 
 @shared
-def admits(shortlist: bool, search: Search, query: int, other: int, value: float) -> bool:
-    halves = search.halves[query] + search.halves[other]
-    inverses = search.inverses[query] + search.inverses[other]
-    return search.groups[query] != search.groups[other] and within_reach(
-        shortlist, value, halves, inverses, search.reach[query]
-    )
+def admits(shortlist: bool, mine: Side, query: int, theirs: Side, other: int, value: float) -> bool:
+    halves = mine.halves[query] + theirs.halves[other]
+    inverses = mine.inverses[query] + theirs.inverses[other]
+    is_open = mine.groups[query] != theirs.groups[other] and mine.reach[query] > 0
+    return is_open and within_reach(shortlist, value, halves, inverses, mine.reach[query])
 
 
 @shared
-def decide(
-    shortlist: bool, search: Search, means: Means, query: int, other: int, value: float
-) -> float:
-    """The float64 distance of an admitted pair."""
-    if shortlist and search.bounds_only:
-        # Raised by part of its margin, so that a bound that makes a list is always admitted.
-        halves = np.float64(search.halves[query]) + np.float64(search.halves[other])
-        inverses = np.float64(search.inverses[query]) + np.float64(search.inverses[other])
-        bound = max(halves * (1.0 + 2.0**-21) - np.float64(value), 0.0)
-        return bound * (1.0 + 5e-7) / (inverses * search.to_reach)
-    if shortlist:
-        return mean_distance(means, search.slots[query], search.slots[other])
-    return np.float64(value)
+def audit(lists: Lists, total: float, bound: float, inverses: float, reach: float) -> bool:
+    """Check a bound against the exact `total`. Return whether the pair was far out of reach."""
+    exact = total * lists.to_reach + TINY
+    if bound > exact * inverses:
+        lists.tallies[BREACHED] = 1
+    return exact > reach * 1.001
+
+
+@shared
+def as_listed(lists: Lists, total: float, a: int, b: int) -> float:
+    distance = finish(lists.ending, total)
+    if len(lists.cores):
+        return max(distance, lists.cores[np.uint64(a)], lists.cores[np.uint64(b)])
+    return distance
 
 
 @shared
@@ -78,10 +106,22 @@ def insert(found: DeviceArray, distances: DeviceArray, slot: int, distance: floa
 
 
 @shared
-def accept(search: Search, query: int, other: int, distance: float) -> None:
-    distances = search.distances[query]
-    insert(search.found[query], distances, search.slots[other], distance)
-    search.reach[query] = distances[len(distances) - 1] * search.to_reach
+def take_cap(
+    line: int, queries: DeviceArray, groups: DeviceArray, caps: DeviceArray, out: DeviceArray
+) -> None:
+    out[line] = caps[groups[queries[line]] if len(groups) else queries[line]]
+
+
+@shared
+def cap_list(line: int, distances: DeviceArray, caps: DeviceArray) -> None:
+    for place in range(distances.shape[1]):
+        distances[line, place] = min(distances[line, place], caps[line])
+
+
+@shared
+def start_side(item: int, side: Side, lists: Lists, groups: DeviceArray) -> None:
+    side.groups[item] = groups[side.slots[item]] if len(groups) else side.slots[item]
+    side.reach[item] = reach_of(lists, side.lines[item])
 
 
 @shared
@@ -89,11 +129,17 @@ def merge_list(
     item: int,
     found: DeviceArray,
     distances: DeviceArray,
-    places: DeviceArray,
+    lines: DeviceArray,
     more: DeviceArray,
     more_distances: DeviceArray,
 ) -> None:
-    """Merge a list of other candidates into that of the query at places[item]."""
-    query = places[item]
+    """Merge a list of other candidates into the one at lines[item]."""
+    line = lines[item]
     for entry in range(more.shape[1]):
-        insert(found[query], distances[query], more[item, entry], more_distances[item, entry])
+        if more[item, entry] != NOBODY:
+            insert(found[line], distances[line], more[item, entry], more_distances[item, entry])
+
+
+@shared
+def take_last(line: int, distances: DeviceArray, out: DeviceArray) -> None:
+    out[line] = distances[line, distances.shape[1] - 1]

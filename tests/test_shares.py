@@ -1,16 +1,11 @@
 """Passes cut into shares, on either device. The shares run here, one after another."""
 
-from collections import Counter
-from itertools import product
 
 import numpy as np
 import pytest
 
 from gpuhc.devices.call import Call
-from gpuhc.devices.kernels import Block
 from gpuhc.devices.workers import Share
-from gpuhc.distances.source import tile_pairs
-from gpuhc.engine.neighbors.tiles import _tiles_of
 from tests import routes
 
 
@@ -50,14 +45,3 @@ def test_ties_fall_alike_in_any_number_of_shares(backend, monkeypatch, method, m
     monkeypatch.setattr("gpuhc.engine.loading.Call", lambda *parts: Call(*parts, workers))
     assert np.array_equal(routes.build(grid, method, metric, way, backend), expected)
     assert workers.passes
-
-
-def test_shares_are_even_and_hold_every_tile_once():
-    for height, more, count in product((1, 2, 7, 12), (0, 1, 9), (2, 3, 10, 200)):
-        blocks = [Block(at, range(1 + at % 5), None) for at in range(height + more)]
-        rows, rest = blocks[:height], blocks[height:]
-        shares = [_tiles_of(Share(number, count), rows, rest) for number in range(count)]
-        expected = tile_pairs(rows, None) + tile_pairs(rows, rest)
-        assert Counter(tile for tiles in shares for tile in tiles) == Counter(expected)
-        cells = [sum(len(a.slots) * len(b.slots) for a, b in tiles) for tiles in shares]
-        assert max(cells) <= sum(cells) / count + 5 * 5

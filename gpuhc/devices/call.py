@@ -20,6 +20,8 @@ class Call:
     share: Share = field(default_factory=Share)
     # What ran, in order, for a tree's `info`.
     stages: list[str] = field(default_factory=list)
+    # What a worker keeps from one pass to the next.
+    kept: dict[str, Any] = field(default_factory=dict)
 
     def each(
         self, work: Callable[[Task], Any], tasks: Sequence[Task], in_order: bool = False
@@ -32,6 +34,7 @@ class Call:
             self.stages.append(stage)
 
     def close(self) -> None:
+        self.kept.clear()
         if self.workers is not None:
             self.workers.close()
         self.device.close()

@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple, Protocol
 
 from gpuhc.kernels.arrays import DeviceArray, HostArray
+from gpuhc.kernels.cpu.byte_block import Variant
 from gpuhc.kernels.formulas import Formula
 from gpuhc.kernels.means import Means
-from gpuhc.kernels.nearest import Search
+from gpuhc.kernels.nearest import Lists, Side
 from gpuhc.kernels.walk import Ledger
 
 
@@ -48,12 +49,24 @@ class TileKernels(Protocol):
 
 
 class SearchKernels(Protocol):
+    # The instructions of its 8-bit search, if it has one.
+    byte_variant: Variant | None
+
     def product_error(self, dtype: Any, columns: int) -> float:
         """Bounds a low-precision product's error, as a share of the product of the norms."""
 
     def keep_nearest(
-        self, tile: DeviceArray, search: Search, means: Means, top: int, left: int, both: bool
-    ) -> None: ...
+        self,
+        tile: DeviceArray,
+        rows: Side,
+        columns: Side,
+        both: bool,
+        lists: Lists,
+        means: Means,
+        locks: DeviceArray,
+        shortlist: bool,
+    ) -> None:
+        """Offer a tile to its rows' lists and, with `both`, its columns'. A line has a lock."""
 
 
 class MatrixKernels(Protocol):

@@ -17,7 +17,7 @@ from gpuhc.engine.clusters.ledger import Merges, TreeClusters
 from gpuhc.engine.clusters.matrix import MatrixClusters, square_matrix
 from gpuhc.engine.clusters.means import ClusterMeans, DraftedMeans
 from gpuhc.engine.clusters.members import Members
-from gpuhc.engine.neighbors.kdtree import try_kdtree
+from gpuhc.engine.neighbors.index import suits_tree
 from gpuhc.engine.plan import MATRIX, SPANNING, SUMMARIES, Plan
 from gpuhc.kernels import means, rules
 from gpuhc.kernels.arrays import HostArray
@@ -57,10 +57,8 @@ def _on_means(source: Source, sizes: HostArray, method: Method, plan: Plan) -> M
         kind = means.BY_SIZE if method.rule == rules.WARD else means.WITH_SPREAD
         clusters = ClusterMeans(points, sizes, kind, method.halves)
     # With no lists, a cluster is searched several times over.
-    index = try_kdtree(clusters, slots_up_to(source.count), 1, 1 if method.inverts else 3)
-    if index is not None:
-        in_tree = TreeClusters(clusters, sizes, index)
-        del index
+    if suits_tree(clusters, slots_up_to(source.count), 1, 1 if method.inverts else 3):
+        in_tree = TreeClusters(clusters, sizes)
         return merge_closest(in_tree) if method.inverts else merge_reciprocal(in_tree)
     if not method.inverts:
         return _on_lists(clusters, sizes, method, plan)

@@ -159,7 +159,9 @@ class _Emitter:
 
     def store_all(self, vectors: list[Any], out: Any) -> None:
         for index, vector in enumerate(vectors):
-            self.builder.store(vector, self.vector_at(out, index * vector.type.count, vector.type), 4)
+            self.builder.store(
+                vector, self.vector_at(out, index * vector.type.count, vector.type), 4
+            )
 
 
 def emit_block(builder: Any, variant: Variant, *arguments: Any) -> Any:
@@ -172,7 +174,8 @@ def emit_block(builder: Any, variant: Variant, *arguments: Any) -> Any:
         mine = [emit.splat(row_facts, f * variant.rows + row, emit.floats) for f in range(GROUP)]
         for first in range(0, variant.panel, variant.lanes):
             theirs = [
-                emit.load(column_facts, f * variant.panel + first, emit.floats) for f in range(GROUP)
+                emit.load(column_facts, f * variant.panel + first, emit.floats)
+                for f in range(GROUP)
             ]
             product = b.fmul(b.fmul(next(products), theirs[SCALE]), mine[SCALE], flags=fused)
             low = b.fsub(b.fadd(mine[HALF], theirs[HALF]), product, flags=fused)
@@ -191,7 +194,9 @@ def emit_block(builder: Any, variant: Variant, *arguments: Any) -> Any:
             group, mask = emit.splat(row_facts, GROUP * variant.rows + row, emit.words), _I64(0)
             for vector, first in enumerate(range(0, variant.panel, variant.lanes)):
                 groups = emit.load(column_facts, GROUP * variant.panel + first, emit.words)
-                hit = b.and_(hits[row * variant.vectors + vector], b.icmp_signed("!=", group, groups))
+                hit = b.and_(
+                    hits[row * variant.vectors + vector], b.icmp_signed("!=", group, groups)
+                )
                 mask = b.or_(mask, b.shl(b.zext(b.bitcast(hit, bits), _I64), _I64(first)))
             b.store(mask, emit.at(masks, row))
     return found
@@ -219,10 +224,13 @@ def make_flag_block(variant: Variant) -> Any:
             def array(place: int) -> Any:
                 return context.make_array(signature.args[place])(context, builder, values[place])
 
-            stride = builder.extract_value(array(0).shape, 1)
+            stride = builder.lshr(builder.extract_value(array(0).shape, 1), _I64(2))
+            words = builder.bitcast(array(0).data, _I32.as_pointer())
             rest = [array(place).data for place in range(3, 7)]
-            return emit_block(builder, variant, array(0).data, stride, array(1).data, values[2], *rest)
+            return emit_block(builder, variant, words, stride, array(1).data, values[2], *rest)
 
-        return numba.boolean(band, panel, numba.int64, row_facts, column_facts, bounds, masks), build
+        return numba.boolean(
+            band, panel, numba.int64, row_facts, column_facts, bounds, masks
+        ), build
 
     return intrinsic(flag_block)

@@ -1,36 +1,21 @@
-"""A k-d tree over points or cluster means. It has no CUDA twin: a GPU searches by tiles.
+"""A k-d tree over points or cluster means. It has no CUDA twin: a GPU searches by cells.
 
 Node 1 is the root and node i has the children 2i and 2i + 1. Leaves are full from the left, so
 a node's range of positions follows from its number, and nodes past the last point are empty.
 """
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gpuhc.kernels.arrays import DeviceArray
-from gpuhc.kernels.cpu.tiles import step_four
-from gpuhc.kernels.elementary import bits_of
-from gpuhc.kernels.formulas import squared_step
-from gpuhc.kernels.jit import Kernel, lean_jit, shared
-from gpuhc.kernels.means import (
-    BY_SIZE,
-    WITH_SPREAD,
-    Means,
-    centered_mean,
-    mean_distance,
-    merge_means,
-)
-from gpuhc.kernels.nearest import insert
+from gpuhc.kernels.jit import lean_jit, shared
+from gpuhc.kernels.means import Means, centered, centered_mean, mean_of
 from gpuhc.kernels.rules import NOBODY
-from gpuhc.kernels.walk import MERGES, Ledger, commit_merge, next_move, record_scan
 
 MIXED = -1
 LEAF = 32
-_ONE = np.uint64(1)
 
 
 class Tree(NamedTuple):
@@ -38,20 +23,13 @@ class Tree(NamedTuple):
     slots: DeviceArray  # (positions,)
     groups: DeviceArray  # (positions,) NOBODY where vacant
     traits: DeviceArray  # (positions,)
-    positions: DeviceArray  # (n,) by slot
+    positions: DeviceArray  # by slot; -1 for one that is not in the tree
     boxes: DeviceArray  # (nodes, 2, padded d) lower and upper corners
     least_traits: DeviceArray  # (nodes,)
+    least_cores: DeviceArray  # (nodes,) set with the groups, for a search that has cores
     node_groups: DeviceArray  # (nodes,) the one group below the node, or MIXED, or NOBODY if empty
     split_columns: DeviceArray  # (inner nodes,)
     split_values: DeviceArray  # (inner nodes,)
-
-
-class Scratch(NamedTuple):
-    point: DeviceArray  # (padded d,)
-    gaps: DeviceArray  # (leaf size,)
-    ranks: DeviceArray  # (2 * leaf size,)
-    stack: DeviceArray  # (128,) nodes
-    stacked_gaps: DeviceArray  # (128,) from the point to their boxes
 
 
 @shared
@@ -124,8 +102,9 @@ def _place(tree: Tree, means: Means, slot: int, position: int) -> int:
     """Put a cluster at a position, stretch its leaf's box around it, and return the leaf's node."""
     leaf, lane = divmod(position, tree.leaves.shape[2])
     node = len(tree.split_values) + leaf
+    mean = mean_of(means, slot)
     for column in range(tree.leaves.shape[1]):
-        value = centered_mean(means, slot, column, 0.0) if column < means.values.shape[1] else 0.0
+        value = centered(mean, column, 0.0) if column < means.values.shape[1] else 0.0
         tree.leaves[leaf, column, lane] = value
         tree.boxes[node, 0, column] = min(tree.boxes[node, 0, column], value)
         tree.boxes[node, 1, column] = max(tree.boxes[node, 1, column], value)
@@ -135,6 +114,14 @@ def _place(tree: Tree, means: Means, slot: int, position: int) -> int:
     tree.node_groups[node] = MIXED
     tree.positions[slot] = position
     return node
+
+
+@shared
+def _vacate(tree: Tree, position: int) -> None:
+    leaf, lane = divmod(position, tree.leaves.shape[2])
+    tree.groups[position] = NOBODY
+    for column in range(tree.leaves.shape[1]):
+        tree.leaves[leaf, column, lane] = math.inf
 
 
 @shared
@@ -152,196 +139,59 @@ def fill_nodes(
     tree: Tree, means: Means, slots: DeviceArray, root: int, levels: int, from_leaves: bool
 ) -> None:
     """Set the boxes of `levels` levels from `root` down, after filling the leaves if asked."""
-    if from_leaves:
-        span = tree.leaves.shape[2] << levels
-        start = ((root << levels) - len(tree.split_values)) * tree.leaves.shape[2]
-        for position in range(start, min(start + span, len(slots))):
-            _place(tree, means, slots[position], position)
+    size = tree.leaves.shape[2]
+    for node in range(root << levels, (root + from_leaves) << levels):
+        tree.least_traits[node], tree.node_groups[node] = math.inf, NOBODY
+        for column in range(tree.boxes.shape[2]):
+            tree.boxes[node, 0, column], tree.boxes[node, 1, column] = math.inf, -math.inf
+        start = (node - len(tree.split_values)) * size
+        for position in range(start, min(start + size, len(tree.slots))):
+            if position < len(slots):
+                _place(tree, means, slots[position], position)
+            else:
+                _vacate(tree, position)
     for depth in range(levels - 1, -1, -1):
         for node in range(root << depth, (root + 1) << depth):
             _enclose(tree, node)
 
 
+@shared
+def _common(group: int, other: int) -> int:
+    return other if group == NOBODY else group if (other == group) | (other == NOBODY) else MIXED
+
+
 @lean_jit
-def set_groups(tree: Tree, groups: DeviceArray, count: int) -> None:
-    first_leaf, size = len(tree.split_values), tree.leaves.shape[2]
-    for leaf in range(len(tree.leaves)):
-        common = groups[tree.slots[leaf * size]]
-        for position in range(leaf * size, min(leaf * size + size, count)):
-            tree.groups[position] = group = groups[tree.slots[position]]
-            common = common if group == common else MIXED
-        tree.node_groups[first_leaf + leaf] = common
-    for node in range(first_leaf - 1, 0, -1):
-        left, right = tree.node_groups[2 * node], tree.node_groups[2 * node + 1]
-        tree.node_groups[node] = left if right == left or right == NOBODY else MIXED  # noqa: SIM109
-
-
-@shared
-def _gap_limit(kind: int, distance: float, trait: float, other_trait: float, slack: float) -> float:
-    """No cluster whose rounded mean lies beyond this gap can be within `distance`."""
-    limit = distance * (1.0 + 1e-6)
-    if kind == BY_SIZE:
-        limit *= 0.5 * (trait + other_trait) / (trait * other_trait)
-    elif kind == WITH_SPREAD:
-        limit -= trait + other_trait
-    return limit + slack
-
-
-@shared
-def _box_step(
-    step: Kernel, total: float, point: DeviceArray, box: DeviceArray, column: int
-) -> float:
-    at = np.uint64(column)
-    value, low, high = point[at], box[0, at], box[1, at]
-    closest = value if value > low else low
-    return step(total, value, closest if closest < high else high)
-
-
-@shared
-def _is_closed(tree: Tree, node: int, group: int) -> bool:
-    return (tree.node_groups[node] == group) | (tree.node_groups[node] == NOBODY)
-
-
-@shared
-def _start_list(
-    slots: DeviceArray,
-    gaps: DeviceArray,
-    ranks: DeviceArray,
-    found: DeviceArray,
-    distances: DeviceArray,
+def label_nodes(
+    tree: Tree, groups: DeviceArray, cores: DeviceArray, root: int, levels: int, from_leaves: bool
 ) -> None:
-    """Move about the nearest of a leaf from `gaps` to an empty list, which few others then enter.
-
-    Counting ranks vectorises, where inserting one by one mispredicts a branch at each turn.
-    """
-    size = len(gaps)
-    keys, order = ranks[:size], ranks[size:]
-    for lane in range(size):
-        keys[lane] = np.int32(bits_of(gaps[lane]) >> 32) & np.int32(-LEAF) | np.int32(lane)
-    for lane in range(size):
-        key, rank = keys[lane], np.int32(0)
-        for other in range(size):
-            rank = np.int32(rank + np.int32(keys[other] < key))
-        order[np.uint32(rank)] = lane
-    for place in range(len(found)):
-        at = np.uint32(order[place])
-        if gaps[at] < math.inf:
-            insert(found[: place + 1], distances[: place + 1], slots[at], gaps[at])
-        gaps[at] = math.nan
+    """As `fill_nodes`, for groups and cores. Either may have no entries."""
+    size = tree.leaves.shape[2]
+    for node in range(root << levels, (root + from_leaves) << levels):
+        start, common, least = (node - len(tree.split_values)) * size, NOBODY, math.inf
+        for position in range(start, min(start + size, len(tree.slots))):
+            if tree.groups[position] != NOBODY:
+                slot = tree.slots[position]
+                tree.groups[position] = group = groups[slot] if len(groups) else slot
+                common = _common(common, group) if len(groups) else MIXED
+                least = min(least, cores[slot] if len(cores) else 0.0)
+        tree.node_groups[node], tree.least_cores[node] = common, least
+    for depth in range(levels - 1, -1, -1):
+        for node in range(root << depth, (root + 1) << depth):
+            left, right = 2 * node, 2 * node + 1
+            tree.node_groups[node] = _common(tree.node_groups[left], tree.node_groups[right])
+            tree.least_cores[node] = min(tree.least_cores[left], tree.least_cores[right])
 
 
-@shared
-def _search(
-    step: Kernel,
-    tree: Tree,
-    means: Means,
-    position: int,
-    found: DeviceArray,
-    distances: DeviceArray,
-    scratch: Scratch,
-) -> int:
-    """Improve one list from the point's own leaf outwards, and count the leaves read."""
-    point, gaps, ranks, stack, stacked_gaps = scratch
-    first_leaf, size, kind = len(tree.split_values), len(gaps), means.kind
-    slot, group, trait = tree.slots[position], tree.groups[position], tree.traits[position]
-    own_leaf, own_lane = divmod(position, size)
-    rounded = len(means.places) > 0 or kind != 0
-    slack = 0.0
-    for column in range(len(point)):
-        point[column] = value = tree.leaves[own_leaf, column, own_lane]
-        # A mean is off by its own last bit. This is that, squared, over the margin in _gap_limit.
-        slack += 1e-24 * value * value if rounded else 0.0
-    # The siblings of the leaf's ancestors wait their turn, the nearest relative first.
-    ancestor, depth, leaves_read = np.uint64(first_leaf + own_leaf), np.uint64(1), 0
-    stack[0], stacked_gaps[0], worst = ancestor, 0.0, distances[len(distances) - 1]
-    columns = means.values.shape[1]
-    while depth > 0 or ancestor > 1:
-        if depth > 0:
-            depth -= _ONE
-            node, gap = stack[depth], stacked_gaps[depth]
-        else:
-            node, ancestor = ancestor ^ _ONE, ancestor >> _ONE
-            # Most of these are out of reach in the one column that parts them from the point.
-            gap = _box_step(step, 0.0, point, tree.boxes[node], tree.split_columns[ancestor])
-        limit = _gap_limit(kind, worst, trait, tree.least_traits[node], slack)
-        if (gap > limit) | _is_closed(tree, node, group):
-            continue
-        if node < first_leaf:
-            left, right = node + node, node + node + _ONE
-            left_gap = right_gap = 0.0
-            for column in range(columns):
-                left_gap = _box_step(step, left_gap, point, tree.boxes[left], column)
-                right_gap = _box_step(step, right_gap, point, tree.boxes[right], column)
-            # The nearer child goes on top. No branch here could be predicted, so there is none.
-            near = left + np.uint64(right_gap < left_gap)
-            stack[depth], stacked_gaps[depth] = near ^ _ONE, max(left_gap, right_gap)
-            depth += np.uint64(max(left_gap, right_gap) <= limit)
-            stack[depth], stacked_gaps[depth] = near, min(left_gap, right_gap)
-            depth += np.uint64(min(left_gap, right_gap) <= limit)
-            continue
-        leaves_read += 1
-        leaf = np.int64(node) - first_leaf
-        step_four(step, gaps, tree.leaves[leaf], 0, point, True)
-        for first in range(4, len(point), 4):
-            step_four(step, gaps, tree.leaves[leaf], first, point, False)
-        groups, reached = tree.groups[leaf * size :], np.int64(0)
-        if leaves_read == 1 and not rounded and 1 < len(found) <= LEAF and worst == math.inf:
-            for bit in range(size):
-                gaps[bit] = gaps[bit] if groups[bit] != group else math.inf
-            _start_list(tree.slots[leaf * size :], gaps, ranks, found, distances)
-            worst = distances[len(distances) - 1]
-            limit = _gap_limit(kind, worst, trait, trait, slack)
-        for bit in range(size):
-            reached |= np.int64((gaps[bit] <= limit) & (groups[bit] != group)) << bit
-        while reached:
-            lane = np.uint64(trailing_zeros(reached))  # type: ignore[call-arg]
-            reached &= reached - 1
-            other = np.uint64(leaf * size) + lane
-            if groups[lane] == NOBODY:
-                continue
-            distance = gaps[lane]
-            if rounded:
-                if distance > _gap_limit(kind, worst, trait, tree.traits[other], slack):
-                    continue
-                distance = mean_distance(means, slot, tree.slots[other])
-            insert(found, distances, tree.slots[other], distance)
-            worst = distances[len(distances) - 1]
-    return leaves_read
-
-
-@cache
-def make_search(step: Kernel) -> Kernel:
-    def search(
-        tree: Tree,
-        means: Means,
-        positions: DeviceArray,
-        caps: DeviceArray,
-        found: DeviceArray,
-        distances: DeviceArray,
-        scratch: Scratch,
-    ) -> int:
-        """`caps`, unless empty, bounds each group's search, and falls as its members find better.
-
-        Threads share `caps` without a lock: whichever write wins is a real distance of the group.
-        """
-        leaves_read = 0
-        for query in range(len(positions)):
-            group = tree.groups[positions[query]]
-            cap = caps[group] if len(caps) else math.inf
-            for place in range(found.shape[1]):
-                found[query, place], distances[query, place] = NOBODY, cap
-            leaves_read += _search(
-                step, tree, means, positions[query], found[query], distances[query], scratch
-            )
-            if len(caps) and distances[query, 0] < caps[group]:
-                caps[group] = distances[query, 0]
-        return leaves_read
-
-    return lean_jit(search)
+@lean_jit
+def find_positions(tree: Tree, slots: DeviceArray, out: DeviceArray) -> None:
+    """A slot that is not in the tree gets its own complement, which is negative."""
+    for index in range(len(slots)):
+        position = tree.positions[slots[index]]
+        out[index] = position if position >= 0 else ~slots[index]
 
 
 @shared
-def _move(tree: Tree, means: Means, kept: int, gone: int) -> None:
+def move(tree: Tree, means: Means, kept: int, gone: int) -> None:
     """Put a merged cluster where the nearer of its parts was, and vacate the other place."""
     size = tree.leaves.shape[2]
     stay, leave = tree.positions[kept], tree.positions[gone]
@@ -352,8 +202,8 @@ def _move(tree: Tree, means: Means, kept: int, gone: int) -> None:
         balance -= (value - tree.leaves[leave // size, column, leave % size]) ** 2
     if balance > 0.0:
         stay, leave = leave, stay
-    tree.groups[leave] = NOBODY
-    tree.leaves[leave // size, 0, leave % size] = math.inf
+    _vacate(tree, leave)
+    tree.positions[gone] = -1
     node = _place(tree, means, kept, stay) // 2
     while node:
         _enclose(tree, node)
@@ -363,30 +213,4 @@ def _move(tree: Tree, means: Means, kept: int, gone: int) -> None:
 @lean_jit
 def move_merged(tree: Tree, means: Means, kept: DeviceArray, gone: DeviceArray) -> None:
     for merge in range(len(kept)):
-        _move(tree, means, kept[merge], gone[merge])
-
-
-@lean_jit
-def walk(
-    tree: Tree,
-    means: Means,
-    ledger: Ledger,
-    greedy: bool,
-    halves: bool,
-    moves: int,
-    found: DeviceArray,
-    distances: DeviceArray,
-    scratch: Scratch,
-) -> None:
-    """`found` and `distances` are scratch of length 1."""
-    for _ in range(moves):
-        if ledger.counters[MERGES] == len(ledger.born) - 1:
-            break
-        slot, gone = next_move(ledger, greedy)
-        if gone >= 0:
-            merge_means(means, slot, gone, halves)
-            _move(tree, means, slot, gone)
-            commit_merge(ledger, greedy)
-        found[0], distances[0] = NOBODY, math.inf
-        _search(squared_step, tree, means, tree.positions[slot], found, distances, scratch)
-        record_scan(ledger, greedy, slot, found[0], distances[0])
+        move(tree, means, kept[merge], gone[merge])

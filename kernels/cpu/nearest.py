@@ -5,34 +5,33 @@ from functools import cache
 import numpy as np
 
 from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.cpu.offers import decide, gains, offer
 from gpuhc.kernels.jit import Kernel, lean_jit
 from gpuhc.kernels.means import Means
-from gpuhc.kernels.nearest import Search, accept, admits, decide, within_reach
+from gpuhc.kernels.nearest import WASTED, Lists, Side, as_listed, audit, within_reach
 
 
 @cache
 def make_keep_nearest(shortlist: bool) -> Kernel:
     def keep_nearest(
         tile: DeviceArray,
-        search: Search,
-        means: Means,
-        top: int,
-        left: int,
+        rows: Side,
+        columns: Side,
         both: bool,
+        lists: Lists,
+        means: Means,
+        locks: DeviceArray,
         words: DeviceArray,
     ) -> None:
-        """With `both`, the columns are queries too. `words` is scratch: a byte for each column."""
-        width = tile.shape[1]
-        groups, reaches = search.groups[left:], search.reach[left:]
-        halves, inverses = search.halves[left:], search.inverses[left:]
-        words[len(words) - 1] = 0
+        """With `both`, the columns' lists gain too. `words` is scratch: a byte for each column."""
+        slots, groups, lines, reaches, inverses, halves = columns
+        words[len(words) - 1] = wasted = 0
         flags = words.view(np.uint8)
         for row in range(tile.shape[0]):
-            query, values = top + row, tile[row]
-            group, reach = search.groups[query], search.reach[query]
-            half, inverse = search.halves[query], search.inverses[query]
+            slot, group, values = rows.slots[row], rows.groups[row], tile[row]
+            half, inverse, reach = rows.halves[row], rows.inverses[row], rows.reach[row]
             # Few pairs pass, so flag them without a branch and then skip eight flags at a time.
-            for column in range(width):
+            for column in range(len(values)):
                 theirs = reaches[column]
                 flags[column] = (groups[column] != group) & within_reach(
                     shortlist,
@@ -47,14 +46,21 @@ def make_keep_nearest(shortlist: bool) -> Kernel:
                 for column in range(8 * word, 8 * word + 8):
                     if not flags[column]:
                         continue
-                    other, value = left + column, values[column]
-                    forward = admits(shortlist, search, query, other, value)
-                    backward = both and admits(shortlist, search, other, query, value)
-                    if forward or backward:
-                        distance = decide(shortlist, search, means, query, other, value)
-                        if forward:
-                            accept(search, query, other, distance)
-                        if backward:
-                            accept(search, other, query, distance)
+                    value, other = values[column], slots[column]
+                    terms = half + halves[column], inverse + inverses[column]
+                    farther = max(reach, reaches[column]) if both else reach
+                    if not within_reach(shortlist, value, terms[0], terms[1], farther):
+                        continue
+                    total = np.float64(value)
+                    if shortlist:
+                        total = decide(means, slot, other)
+                        wasted += audit(lists, total, terms[0] - value, terms[1], farther)
+                    distance = as_listed(lists, total, slot, other)
+                    if gains(lists, rows.lines[row], distance):
+                        rows.reach[row] = offer(lists, locks, rows.lines[row], other, distance)
+                        reach = rows.reach[row]
+                    if both and gains(lists, lines[column], distance):
+                        reaches[column] = offer(lists, locks, lines[column], slot, distance)
+        lists.tallies[WASTED] += wasted
 
-    return lean_jit(keep_nearest, reorder_sums=True)
+    return lean_jit(keep_nearest)

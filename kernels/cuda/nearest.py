@@ -14,8 +14,18 @@ import numpy as np
 from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cuda.compiler import cuda, device_function, kernel
 from gpuhc.kernels.jit import shared
-from gpuhc.kernels.means import Means
-from gpuhc.kernels.nearest import Search, accept, admits, decide, within_reach
+from gpuhc.kernels.means import Means, lane_gap, linkage_distance, mean_distance
+from gpuhc.kernels.nearest import (
+    WASTED,
+    Lists,
+    Side,
+    admits,
+    as_listed,
+    audit,
+    insert,
+    reach_of,
+    within_reach,
+)
 
 # A thread loads a square of this side before it tests any of it, to keep the memory busy.
 PATCH = 4
@@ -23,12 +33,12 @@ _NO_REACH = np.float32(-math.inf)
 
 
 @shared
-def _describe(search: Search, position: int, is_query: bool, out: DeviceArray) -> int:
+def _describe(side: Side, position: int, is_query: bool, out: DeviceArray) -> int:
     """Write what the test of a pair needs from one side, and return its group."""
     at = np.uint64(position)
-    out[0], out[1], reach = search.halves[at], search.inverses[at], search.reach[at]
+    out[0], out[1], reach = side.halves[at], side.inverses[at], side.reach[at]
     out[2] = reach if is_query and reach < -_NO_REACH else _NO_REACH
-    return search.groups[at]
+    return side.groups[at]
 
 
 @device_function
@@ -41,18 +51,16 @@ def _note(counts: DeviceArray, notes: DeviceArray, line: int, place: int) -> Non
 
 
 @cache
-def make_note_candidates(shortlist: bool, lanes: int, band: int) -> Any:
+def make_note_candidates(shortlist: bool, real: type, lanes: int, band: int) -> Any:
     """A block takes PATCH x `lanes` columns, and `band` rows, a multiple of PATCH.
 
     Notes are by row of the tile, then by column.
     """
-    real = np.float32 if shortlist else np.float64
 
     def note_candidates(
         tile: DeviceArray,
-        search: Search,
-        top: int,
-        left: int,
+        rows: Side,
+        columns: Side,
         both: bool,
         counts: DeviceArray,
         notes: DeviceArray,
@@ -67,11 +75,11 @@ def make_note_candidates(shortlist: bool, lanes: int, band: int) -> Any:
         lane = cuda.threadIdx.x & (lanes - 1)
         first_row, first = cuda.blockIdx.y * band, cuda.blockIdx.x * (PATCH * lanes) + lane
         for place in range(lane, band, lanes):
-            query = top + min(first_row + place, height - 1)
-            row_groups[place] = _describe(search, query, True, by_row[place])
+            query = min(first_row + place, height - 1)
+            row_groups[place] = _describe(rows, query, True, by_row[place])
         for b in range(PATCH):
-            other = left + min(first + b * lanes, width - 1)
-            column_groups[b] = _describe(search, other, both, by_column[b])
+            other = min(first + b * lanes, width - 1)
+            column_groups[b] = _describe(columns, other, both, by_column[b])
         cuda.syncthreads()
         for patch in range(band // PATCH):
             corner = first_row + patch * PATCH
@@ -99,11 +107,11 @@ def make_note_candidates(shortlist: bool, lanes: int, band: int) -> Any:
                 hits &= hits - 1
                 across = first
                 while down < height and across < min(width, first + PATCH * lanes):
-                    value = real(tile[np.uint64(down), np.uint64(across)])
-                    query, other = np.uint64(top + down), np.uint64(left + across)
-                    if admits(shortlist, search, query, other, value):
+                    query, other = np.uint64(down), np.uint64(across)
+                    value = real(tile[query, other])
+                    if admits(shortlist, rows, query, columns, other, value):
                         _note(counts, notes, down, across)
-                    if both and admits(shortlist, search, other, query, value):
+                    if both and admits(shortlist, columns, other, rows, query, value):
                         _note(counts, notes, height + across, down)
                     across += lanes
 
@@ -111,43 +119,76 @@ def make_note_candidates(shortlist: bool, lanes: int, band: int) -> Any:
 
 
 @cache
-def make_decide_candidates(shortlist: bool, lanes: int) -> Any:
-    real = np.float32 if shortlist else np.float64
+def make_decide_candidates(shortlist: bool, real: type, lanes: int, is_wide: bool) -> Any:
+    """With `is_wide`, the block's threads share each pair's columns, so that reads coalesce."""
+    # An odd length, so that the sums of different pairs lie in different banks.
+    parts_shape = (lanes, lanes + 1) if is_wide else (1, 1)
 
     def decide_candidates(
         tile: DeviceArray,
-        search: Search,
+        rows: Side,
+        columns: Side,
+        lists: Lists,
         means: Means,
-        top: int,
-        left: int,
         counts: DeviceArray,
         notes: DeviceArray,
     ) -> None:
         """Leaves `counts` at zero for the next tile."""
         others = cuda.shared.array(lanes, np.int32)
         distances = cuda.shared.array(lanes, np.float64)
-        lane, line, height = cuda.threadIdx.x, cuda.blockIdx.x, tile.shape[0]
-        count, is_row = counts[line], line < height
-        query = top + line if is_row else left + line - height
-        overflowed = count > notes.shape[1] or search.reach[query] == math.inf
-        length = (tile.shape[1] if is_row else height) if overflowed else count
+        parts = cuda.shared.array(parts_shape, np.float64)
+        lane, block, height = cuda.threadIdx.x, cuda.blockIdx.x, tile.shape[0]
+        count, is_row = counts[block], block < height
+        mine, theirs = (rows, columns) if is_row else (columns, rows)
+        query, wasted = block if is_row else block - height, 0
+        overflowed = count > notes.shape[1] or mine.reach[query] == math.inf
+        length = len(theirs.slots) if overflowed else count
+        slot, line = mine.slots[query], mine.lines[query]
         for first in range(0, length, lanes):
-            other = -1
+            other, place, value = -1, 0, real(0)
             if first + lane < length:
-                place = first + lane if overflowed else notes[line, first + lane]
-                value = real(tile[line, place] if is_row else tile[place, line - height])
-                candidate = (left if is_row else top) + place
-                if admits(shortlist, search, query, candidate, value):
-                    other = candidate
-                    distances[lane] = decide(shortlist, search, means, query, other, value)
+                place = first + lane if overflowed else notes[block, first + lane]
+                value = real(tile[query, place] if is_row else tile[place, query])
+                if admits(shortlist, mine, query, theirs, place, value):
+                    other = theirs.slots[place]
             others[lane] = other
-            if cuda.syncthreads_or(np.int32(other >= 0)):
-                if lane == 0:
-                    for index in range(lanes):
-                        if others[index] >= 0:
-                            accept(search, query, others[index], distances[index])
+            if not cuda.syncthreads_or(np.int32(other >= 0)):
+                continue
+            if is_wide:
+                for index in range(lanes):
+                    if others[index] >= 0:
+                        parts[index, lane] = lane_gap(means, slot, others[index], lane, lanes)
                 cuda.syncthreads()
+            if other >= 0:
+                total = np.float64(value)
+                if is_wide:
+                    total = 0.0
+                    for index in range(lanes):
+                        total += parts[lane, index]
+                    traits = means.traits
+                    total = linkage_distance(means.kind, total, traits[slot], traits[other])
+                elif shortlist:
+                    total = mean_distance(means, slot, other)
+                if shortlist:
+                    bound = mine.halves[query] + theirs.halves[place] - value
+                    inverses = mine.inverses[query] + theirs.inverses[place]
+                    wasted += audit(lists, total, bound, inverses, mine.reach[query])
+                distances[lane] = as_listed(lists, total, slot, other)
+            cuda.syncthreads()
+            if lane == 0:
+                for index in range(lanes):
+                    if others[index] >= 0:
+                        insert(
+                            lists.found[line],
+                            lists.distances[line],
+                            others[index],
+                            distances[index],
+                        )
+                mine.reach[query] = reach_of(lists, line)
+            cuda.syncthreads()
+        if wasted:
+            cuda.atomic.add(lists.tallies, WASTED, wasted)
         if lane == 0 and count:
-            counts[line] = 0
+            counts[block] = 0
 
     return kernel(decide_candidates, lanes)

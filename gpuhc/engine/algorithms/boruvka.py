@@ -9,7 +9,7 @@ import numpy as np
 from gpuhc.devices.interface import Device, in_ranges
 from gpuhc.distances.source import Source, slots_up_to
 from gpuhc.engine.clusters.ledger import Merges
-from gpuhc.engine.neighbors.kdtree import tile_index, try_kdtree
+from gpuhc.engine.neighbors.index import open_index
 from gpuhc.kernels.host import spanning
 from gpuhc.kernels.jit import Kernel
 from gpuhc.kernels.rules import NOBODY
@@ -22,8 +22,9 @@ def spanning_tree(source: Source, width: int) -> Merges:
     """The tree's edges, in no order, between the slots that realise them."""
     count, progress = source.count, source.call.progress
     queries = slots_up_to(count)
-    tree = try_kdtree(source, queries, _TREE_WIDTH, passes=2)
-    index = tree or tile_index(source, queries)
+    device = source.device
+    index = open_index(source, device.upload(queries), _TREE_WIDTH)
+    tree = index.is_tree
     width = min(width, _TREE_WIDTH) if tree else width
     forest = spanning.Forest(
         found=np.empty((count, width), np.int32),
@@ -44,16 +45,21 @@ def spanning_tree(source: Source, width: int) -> Merges:
     )
     edges, picked = 0, np.empty(count + 1, np.int32)
     progress.window(0.0, 0.7)
-    neighbors = index.nearest(queries, width)
+    neighbors = index.nearest(device.upload(queries), width)
     while True:
-        _in_parts(source.device, len(neighbors.queries), spanning.store_lists, forest, *neighbors)
-        del neighbors
+        lists = [device.download(part) for part in neighbors]
+        _in_parts(device, len(neighbors.queries), spanning.store_lists, forest, *lists)
+        del neighbors, lists
         edges = _grow(source.device, forest, edges, _TREE_PATIENCE if tree else _TILE_PATIENCE)
         if edges == count - 1:
             return Merges(forest.edges[0], forest.edges[1], forest.heights)
         progress.window(1.0 - 0.3 * math.log(count - edges, count), 0.0)
         queries = picked[: spanning.pick_queries(forest, edges, picked)]
-        neighbors = index.nearest(queries, 1 if tree else width, forest.components, forest.best)
+        neighbors = index.nearest(
+            device.upload(queries),
+            1 if tree else width,
+            *map(device.upload, (forest.components, forest.best)),
+        )
 
 
 def _grow(device: Device, forest: spanning.Forest, edges: int, patience: int) -> int:

@@ -8,12 +8,11 @@ import numpy as np
 
 from gpuhc.devices.call import Call
 from gpuhc.devices.interface import Device
+from gpuhc.distances.source import slots_up_to
 from gpuhc.engine.clusters.means import ClusterMeans
 from gpuhc.engine.neighbors.kdtree import KdIndex
-from gpuhc.engine.neighbors.tiles import Neighbors
 from gpuhc.kernels import walk
 from gpuhc.kernels.arrays import DeviceArray, HostArray
-from gpuhc.kernels.cpu import kdtree
 from gpuhc.kernels.rules import NOBODY
 
 
@@ -70,11 +69,6 @@ class Clusters(ABC):
     def alive(self) -> HostArray:
         return np.flatnonzero(self.device.download(self.ledger.born) != NOBODY).astype(np.int32)
 
-    def _record(self, neighbors: Neighbors) -> tuple[HostArray, HostArray]:
-        held = [self.device.upload(part) for part in neighbors]
-        self.device.for_each(walk.record_search, len(held[0]), self.ledger, *held, cost=16)
-        return neighbors.queries, neighbors.found[:, 0]
-
 
 class RoundClusters(Clusters):
     @abstractmethod
@@ -94,36 +88,24 @@ class RoundClusters(Clusters):
 
 
 class TreeClusters(RoundClusters):
-    """Means in a k-d tree, which is built anew as it thins out."""
+    """Means in a k-d tree."""
 
-    def __init__(self, means: ClusterMeans, sizes: HostArray, index: KdIndex) -> None:
+    def __init__(self, means: ClusterMeans, sizes: HostArray) -> None:
         super().__init__(means.call, sizes)
-        self.means, self.index = means, index
+        self.means, self.index = means, KdIndex(means, slots_up_to(means.count))
         means.origin = None  # The walk's merges are in no log that a worker could replay.
-        self._unplaced = np.empty((2, 0), np.int32)
 
     def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
-        self._update_index()
-        return self._record(self.index.nearest(slots, 1))
+        neighbors = self.index.nearest(slots, 1)
+        self.device.for_each(walk.record_search, len(slots), self.ledger, *neighbors, cost=16)
+        return self.device.download(neighbors.queries), self.device.download(neighbors.found)[:, 0]
 
     def round_gain(self, pairs: int, scans: int) -> float:
         return 6.0 * pairs - scans - 1500 - (self.count - self.merged) / 200
 
     def _merge_pairs(self, pairs: HostArray, held: DeviceArray) -> None:
-        self._unplaced = pairs.reshape(2, -1)
-        self.means.merge_any(*self._unplaced)
+        self.means.merge_any(*pairs.reshape(2, -1))
+        self.index.note_merges(*pairs.reshape(2, -1))
 
     def _walk(self, greedy: bool) -> None:
-        self._update_index()
-        index, means = self.index, self.means
-        fixed = index.tree, means.means, self.ledger, greedy, means.halves
-        kdtree.walk(*fixed, 4096, np.empty(1, np.int32), np.empty(1), index.scratch())
-
-    def _update_index(self) -> None:
-        alive = self.count - self.merged
-        if alive < 0.6 * self.index.count or self._unplaced.shape[1] > alive / 4:
-            del self.index
-            self.index = KdIndex(self.means, self.alive())
-        else:
-            kdtree.move_merged(self.index.tree, self.means.means, *self._unplaced)
-        self._unplaced = self._unplaced[:, :0]
+        self.index.walk(self.ledger, greedy, self.means.halves, 4096)

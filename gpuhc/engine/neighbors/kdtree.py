@@ -1,126 +1,149 @@
-"""Find nearest neighbours with a k-d tree, and choose between that and tiles."""
+"""Find nearest neighbours with a k-d tree."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gpuhc.devices.interface import in_ranges
 from gpuhc.distances.dense import DenseRows
-from gpuhc.distances.source import Source
-from gpuhc.engine.neighbors.shortlist import ProductIndex
-from gpuhc.engine.neighbors.tiles import Index, Neighbors, TileIndex
+from gpuhc.engine.neighbors.request import Neighbors
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.kernels.cpu import kdtree
+from gpuhc.kernels.cpu import kdsearch, kdtree
 from gpuhc.kernels.cpu.kdtree import LEAF
-from gpuhc.kernels.host.merges import finish_all
+from gpuhc.kernels.nearest import Lists
 from gpuhc.kernels.rules import NOBODY
+from gpuhc.kernels.walk import MERGES, Ledger
 
 # A subtree of this many levels is one thread's task.
 _TASK_LEVELS = 7
-_PROBES = 48
-_NO_CAPS = np.empty(0)
-# Up to the first a tree always pays, and past the second it is not worth a trial.
-FEW_COLUMNS, MOST_COLUMNS = 4, 64
+_NO_GROUPS, _NO_NUMBERS = np.empty(0, np.int32), np.empty(0)
 
 
 class KdIndex:
-    def __init__(self, points: DenseRows, slots: HostArray) -> None:
-        self.points, self.count = points, len(slots)
-        self.call, self.device = points.call, points.device
-        self._search = kdtree.make_search(points.formula.step)
-        leaves, padded = -(-len(slots) // LEAF), points.columns + -points.columns % 4
-        levels = (leaves - 1).bit_length()
-        boxes = np.empty((2 << levels, 2, padded))
-        boxes[:, 0], boxes[:, 1] = math.inf, -math.inf
-        self.tree = tree = kdtree.Tree(
-            leaves=np.full((leaves, padded, LEAF), math.inf),
-            slots=np.zeros(leaves * LEAF, np.int32),
-            groups=np.full(leaves * LEAF, NOBODY, np.int32),
-            traits=np.ones(leaves * LEAF),
-            positions=np.empty(points.count, np.int32),
-            boxes=boxes,
-            least_traits=np.full(2 << levels, math.inf),
-            node_groups=np.full(2 << levels, NOBODY, np.int32),
-            split_columns=np.zeros(1 << levels, np.int32),
-            split_values=np.zeros(1 << levels),
-        )
-        means, order, keys = points.means, slots.copy(), np.empty(len(slots))
-        top = max(levels - _TASK_LEVELS, 0)
+    """It is built at its first search, and anew as it thins out. Its device is the host."""
 
-        def build(level: int) -> None:
-            def work(root: int) -> None:
-                depth = levels - top if level == top else 1
-                kdtree.split_nodes(tree, means, order, keys, root, level, depth)
-                if level == top:
-                    kdtree.fill_nodes(tree, means, order, root, depth, True)
+    is_tree = True
 
-            self.device.each(work, range(1 << level, 2 << level))
+    def __init__(self, points: DenseRows, slots: HostArray, ceiling: float = math.inf) -> None:
+        self.points, self.device, self.ceiling = points, points.device, ceiling
+        self._slots, self._living = slots, len(slots)
+        self._tree: kdtree.Tree | None = None
+        self._merges: list[HostArray] = []
+        self._is_labelled = False
+        points.call.note_stage("k-d tree")
 
-        for level in range(top + 1):
-            build(level)
-        kdtree.fill_nodes(tree, means, order, 1, top, False)
-
-    def scratch(self) -> kdtree.Scratch:
-        point, gaps = np.empty(self.tree.leaves.shape[1]), np.empty(LEAF)
-        return kdtree.Scratch(
-            point, gaps, np.empty(2 * LEAF, np.int32), np.empty(128, np.uint64), np.empty(128)
-        )
+    def note_merges(self, kept: Any, gone: Any) -> None:
+        self._merges.append(np.stack([kept, gone]))
+        self._living -= len(gone)
 
     def nearest(
-        self,
-        queries: HostArray,
-        width: int,
-        groups: HostArray | None = None,
-        caps: HostArray | None = None,
+        self, queries: Any, width: int, groups: Any = None, caps: Any = None, cores: Any = None
     ) -> Neighbors:
-        if groups is not None:
-            kdtree.set_groups(self.tree, groups, self.count)
+        groups = _NO_GROUPS if groups is None else groups
+        caps, cores = (_NO_NUMBERS if part is None else part for part in (caps, cores))
+        tree, order = self._current(groups, cores), np.empty(len(queries), np.int32)
+
+        def locate(start: int, stop: int) -> None:
+            kdtree.find_positions(tree, queries[start:stop], order[start:stop])
+
+        in_ranges(self.device, locate, len(queries), cost=4)
         # In the tree's order, one query finds in the cache what the last one read.
-        positions = np.sort(self.tree.positions[queries])
-        found, distances = (
-            np.empty((len(queries), width), np.int32),
-            np.empty((len(queries), width)),
-        )
-        fixed = self.tree, self.points.means
-        limits = _NO_CAPS if caps is None else caps
+        if len(order) == len(self._slots) and order.min() >= 0:
+            order = np.arange(len(order), dtype=np.int32)
+        else:
+            order.sort()
+        lists = self._lists(len(order), width, cores)
+        search = kdsearch.make_search(self.points.formula.step)
 
         def work(start: int, stop: int) -> None:
-            lists = found[start:stop], distances[start:stop]
-            self._search(*fixed, positions[start:stop], limits, *lists, self.scratch())
+            part = Lists(lists.found[start:stop], lists.distances[start:stop], *lists[2:])
+            limits = groups, caps, self.ceiling
+            search(tree, self.points.means, order[start:stop], *limits, part, self._scratch(tree))
 
-        in_ranges(self.device, work, len(queries), cost=64 * self.points.columns)
-        finish_all(self.points.ending, distances.reshape(-1))
-        return Neighbors(self.tree.slots[positions], found, distances)
+        in_ranges(self.device, work, len(order), cost=32 * self.points.columns)
+        return Neighbors(self.device.upload(order), lists.found, lists.distances)
 
-    def points_read(self, width: int) -> float:
-        """How many points a typical search reads."""
-        positions = np.linspace(0, self.count - 1, _PROBES).astype(np.int32)
-        lists = np.empty((_PROBES, width), np.int32), np.empty((_PROBES, width))
-        fixed = self.tree, self.points.means
-        return LEAF * self._search(*fixed, positions, _NO_CAPS, *lists, self.scratch()) / _PROBES
+    def walk(self, ledger: Ledger, greedy: bool, halves: bool, moves: int) -> None:
+        """Merge one pair at a time, as the ledger directs."""
+        tree, before = self._current(_NO_GROUPS, _NO_NUMBERS), int(ledger.counters[MERGES])
+        scratch = self._lists(1, 1, _NO_NUMBERS), self._scratch(tree)
+        kdsearch.walk(tree, self.points.means, ledger, greedy, halves, moves, *scratch)
+        self._living -= int(ledger.counters[MERGES]) - before
 
+    def _lists(self, count: int, width: int, cores: Any) -> Lists:
+        device, points = self.device, self.points
+        lists = device.empty((count, width), np.int32), device.empty((count, width), np.float64)
+        # A box and a point in it sum their columns alike, but for the last bit of each term.
+        margin = 1.0 + (points.columns + 16) * 2.0**-51
+        return Lists(*lists, cores, device.empty((0,), np.int64), points.ending, margin)
 
-def try_kdtree(source: Source, slots: HostArray, width: int, passes: float = 1) -> KdIndex | None:
-    """A tree, if `passes` searches from every slot cost less with it than one does by tiles."""
-    if not (isinstance(source, DenseRows) and source.formula.fits_boxes):
-        return None
-    columns = source.columns
-    if not source.device.tuning.has_kdtree or columns > MOST_COLUMNS:
-        return None
-    index = KdIndex(source, slots)
-    if columns <= FEW_COLUMNS:
-        return index
-    # Nanoseconds for one query, measured on AVX2. Only their ratio matters.
-    by_tree = passes * index.points_read(width) * (2.0 + 0.3 * columns)
-    by_tiles = len(slots) / 2 * (0.5 + columns * (0.025 if source.formula.is_squared else 0.12))
-    return index if by_tree < by_tiles + 2000 else None
+    def _scratch(self, tree: kdtree.Tree) -> kdsearch.Scratch:
+        empty = self.device.empty
+        return kdsearch.Scratch(
+            point=empty((tree.leaves.shape[1],), np.float64),
+            gaps=empty((LEAF,), np.float64),
+            ranks=empty((2 * LEAF,), np.int32),
+            stack=empty((128,), np.uint64),
+            stacked_gaps=empty((128,), np.float64),
+        )
 
+    def _current(self, groups: Any, cores: Any) -> kdtree.Tree:
+        """The tree, with all merges in it and these labels on it."""
+        kept, gone = np.hstack([np.empty((2, 0), np.int32), *self._merges])
+        self._merges, tree = [], self._tree
+        if tree is None:
+            tree = self._build(np.setdiff1d(self._slots, gone) if len(gone) else self._slots.copy())
+        elif self._living < 0.6 * len(self._slots) or len(gone) > self._living / 4:
+            tree.groups[tree.positions[gone]] = NOBODY
+            living = tree.slots[np.asarray(tree.groups) != NOBODY]
+            tree = self._tree = None
+            tree = self._build(living)
+        elif len(gone):
+            kdtree.move_merged(tree, self.points.means, kept, gone)
+        if len(groups) or len(cores) or self._is_labelled:
+            self._from_leaves(tree, lambda *nodes: kdtree.label_nodes(tree, groups, cores, *nodes))
+        self._is_labelled = len(groups) > 0
+        return tree
 
-def tile_index(source: Source, slots: HostArray) -> TileIndex:
-    if isinstance(source, DenseRows) and source.formula.is_squared:
-        return ProductIndex(source, slots)
-    return TileIndex(source, slots)
+    def _build(self, slots: Any) -> kdtree.Tree:
+        """It reorders `slots`."""
+        points, empty, means = self.points, self.device.empty, self.points.means
+        leaves, padded = -(-len(slots) // LEAF), points.columns + -points.columns % 4
+        levels = (leaves - 1).bit_length()
+        self._slots, self._is_labelled = slots, False
+        self._tree = tree = kdtree.Tree(
+            leaves=empty((leaves, padded, LEAF), np.float64),
+            slots=empty((leaves * LEAF,), np.int32),
+            groups=empty((leaves * LEAF,), np.int32),
+            traits=empty((leaves * LEAF,), np.float64),
+            positions=self.device.full((len(means.sizes),), -1, np.int32),
+            boxes=empty((2 << levels, 2, padded), np.float64),
+            least_traits=empty((2 << levels,), np.float64),
+            least_cores=empty((2 << levels,), np.float64),
+            node_groups=empty((2 << levels,), np.int32),
+            split_columns=empty((1 << levels,), np.int32),
+            split_values=empty((1 << levels,), np.float64),
+        )
+        keys, top = np.empty(len(slots)), max(levels - _TASK_LEVELS, 0)
 
+        def split(root: int) -> None:
+            kdtree.split_nodes(tree, means, slots, keys, root, root.bit_length() - 1, 1)
 
-def open_index(source: Source, slots: HostArray, width: int) -> Index:
-    return try_kdtree(source, slots, width) or tile_index(source, slots)
+        def fill(root: int, depth: int, from_leaves: bool) -> None:
+            if from_leaves:
+                kdtree.split_nodes(tree, means, slots, keys, root, top, depth)
+            kdtree.fill_nodes(tree, means, slots, root, depth, from_leaves)
+
+        for level in range(top):
+            self.device.each(split, range(1 << level, 2 << level))
+        self._from_leaves(tree, fill)
+        return tree
+
+    def _from_leaves(self, tree: kdtree.Tree, work: Callable[[int, int, bool], None]) -> None:
+        """Call work(root, levels, from the leaves) on all low subtrees, then on the top."""
+        levels = len(tree.split_values).bit_length() - 1
+        top = max(levels - _TASK_LEVELS, 0)
+        self.device.each(lambda root: work(root, levels - top, True), range(1 << top, 2 << top))
+        work(1, top, False)

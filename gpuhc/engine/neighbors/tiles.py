@@ -1,189 +1,189 @@
-"""Find nearest neighbours by going through tiles."""
+"""Go through cells by tiles, of distances or of low-precision products, on any device."""
 
 import math
-import threading
-from collections.abc import Callable
-from itertools import accumulate, pairwise, starmap
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator
+from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
 from gpuhc.devices.kernels import Block
-from gpuhc.devices.workers import Pass, Share, on_workers
 from gpuhc.distances.dense import DenseRows
 from gpuhc.distances.metrics import METRICS
-from gpuhc.distances.source import Source, tile_pairs
+from gpuhc.distances.source import Source
+from gpuhc.engine.neighbors.cells import GONE, Cells
+from gpuhc.engine.neighbors.request import AWAY, HOME, Request, Stint
+from gpuhc.kernels import nearest, shortlist
 from gpuhc.kernels.arrays import DeviceArray, HostArray
-from gpuhc.kernels.means import Means
-from gpuhc.kernels.nearest import Search, merge_list
-from gpuhc.kernels.rules import NOBODY
+from gpuhc.kernels.formulas import AS_IS
+from gpuhc.kernels.nearest import MARGIN, NO_LINE, Lists, Side
 
-_ANY_FORMULA = METRICS["euclidean"].formula
-
-
-class Neighbors(NamedTuple):
-    """On the host. Lists run by (distance, slot), and end in NOBODY where candidates ran out."""
-
-    queries: HostArray  # (queries,) in an order of the search's own choosing
-    found: HostArray  # (queries, k)
-    distances: HostArray  # (queries, k)
+# A range of queries or of positions.
+Range = tuple[int, int]
+# The rows of a tile, then its first cell and the one after its last.
+Tile = tuple[Range, int, int]
 
 
-class Effort(NamedTuple):
-    """Work done on neighbour lists."""
-
-    queries: int
-    measures: int
-    sweeps: int
+def part_of(side: Side, block: Block) -> Side:
+    return Side(*(part[block.start : block.start + len(block.slots)] for part in side))
 
 
-class Index(Protocol):
-    def nearest(
-        self,
-        queries: HostArray,
-        width: int,
-        groups: HostArray | None = None,
-        caps: HostArray | None = None,
-    ) -> Neighbors:
-        """Each query's nearest slots outside its own group; by default each slot is a group.
+class TileScan:
+    """By tiles of float64 distances. Where there are centres, a ball around each cell prunes."""
 
-        `caps` says, by group, that nothing farther is wanted. The search may ignore or lower it.
-        """
+    name, patience = "tiles", math.inf
+    ending, to_reach = AS_IS, MARGIN
+    shortlists, real = False, np.dtype(np.float64)
 
+    def __init__(self, source: Source, cells: Cells) -> None:
+        self.source, self.cells, self.device = source, cells, source.device
+        device, formula = self.device, source.dense_formula
+        self._none = device.empty((0,), np.int32)
+        self._kept_blocks: dict[Range, list[Block]] = {}
+        self._step = None if formula is None or cells.centers is None else formula.step
+        # Whether a tile may take the columns of several cells.
+        self._joins = formula is not None
+        unused = device.empty((0, 1), np.float64), METRICS["euclidean"].formula
+        self.means = (source.dense_rows if formula else DenseRows(source.call, *unused)).means
+        self.candidates = self._side(cells.slots, np.full(len(cells.slots), NO_LINE, np.int32))
+        if cells.centers is not None and len(cells) > 1:
+            self._centers, self._balls = device.upload(cells.centers.T), np.zeros((2, len(cells)))
+        else:
+            self._step = None
+        is_gone = cells.stamps == GONE
+        self.renew(np.flatnonzero(~is_gone), np.flatnonzero(is_gone))
 
-class TileIndex:
-    def __init__(self, source: Source, slots: HostArray) -> None:
-        self.source, self.slots = source, slots
-        self.call, self.device = source.call, source.device
+    def renew(self, changed: HostArray, gone: HostArray) -> None:
+        device, positions = self.device, self.device.upload(np.append(changed, gone), np.int32)
+        arguments = self.means, self.candidates, positions, len(changed)
+        device.for_each(shortlist.store_inverse, len(positions), *arguments)
+        self._pack_candidates(positions[: len(changed)])
+        if self._step is not None and len(changed):
+            homes, out = self.cells.homes[changed], device.empty((2, len(changed)), np.float64)
+            listed = device.upload(self.cells.slots[changed]), device.upload(homes)
+            measure, cost = shortlist.make_measure_offset(self._step), 4 * self.source.columns
+            device.for_each(
+                measure, len(changed), self.means, *listed, self._centers, out, cost=cost
+            )
+            for largest, values in zip(self._balls, device.download(out), strict=True):
+                np.maximum.at(largest, homes, values)
 
-    def nearest(
-        self,
-        queries: HostArray,
-        width: int,
-        groups: HostArray | None = None,
-        caps: HostArray | None = None,
-    ) -> Neighbors:
-        parts = self._split(self.slots, queries)
-        shared = self._on_workers(_compare_share, (parts, width, groups))
-        return shared or self._compare(parts, width, groups)
+    def run(self, request: Request, lists: Lists, legs: tuple[str, ...]) -> Iterator[Stint]:
+        device, call, both = self.device, self.source.call, request.positions is not None
+        slots, rows, bands, is_home = self._arrange(request)
+        for side in (rows,) if both else (rows, self.candidates):
+            device.for_each(nearest.start_side, len(side.slots), side, lists, request.groups)
+        locks, starts = device.zeros((len(request.queries),), np.int32), self.cells.starts.tolist()
+        blocks = {band: self._blocks(slots, rows, band, both) for band in bands}
 
-    def _on_workers(
-        self, work: Callable[..., Neighbors], arguments: tuple[Any, ...], shortlists: bool = False
-    ) -> Neighbors | None:
-        """`work` takes the source, then `arguments`, which begin with the parts and the width."""
-        device, (parts, width, *_) = self.device, arguments
-        count, slots = len(parts[0]), sum(map(len, parts))
-        extent = count * (slots - count / 2), 12 * count * width, slots, shortlists
-        results = on_workers(Pass(self.source, _begun, (work, self.source, *arguments), *extent))
-        if results is None:
-            return None
-        found = device.full((count, width), NOBODY, np.int32)
-        distances = device.full((count, width), math.inf, np.float64)
-        for lists in results:
-            held = [device.upload(part) for part in lists]
-            device.for_each(merge_list, len(lists[0]), found, distances, *held, cost=4 * width)
-        return Neighbors(parts[0], device.download(found), device.download(distances))
+        def work(task: tuple[int, Tile]) -> None:
+            number, (band, first, stop) = task
+            span = starts[first], starts[stop]
+            columns = self._blocks(self.cells.slots, self.candidates, span, True)
+            # Within one cell, each row meets every column.
+            across = both and band[0] != span[0]
+            for top, left in product(blocks[band], columns):
+                mine, theirs = part_of(rows, top), part_of(self.candidates, left)
+                tile, mine = self._tile(top, left, mine, first, lists, number % 16 == 0)
+                device.search.keep_nearest(
+                    tile, mine, theirs, across, lists, self.means, locks, self.shortlists
+                )
 
-    def _compare(self, parts: list[HostArray], width: int, groups: HostArray | None) -> Neighbors:
-        search = self._start(parts, width, groups, np.float64)
-        unused = DenseRows(self.call, self.device.empty((0, 1), np.float64), _ANY_FORMULA).means
-        return self._run(parts, search, unused, self.source.tile)
+        def go_through(tiles: list[Tile], is_last: bool) -> Stint:
+            (call if is_last else device).each(work, list(enumerate(tiles)))
+            cells = ((b - a) * (starts[stop] - starts[first]) for (a, b), first, stop in tiles)
+            return Stint(sum(cells), is_last)
 
-    def _split(self, slots: HostArray, queries: HostArray) -> list[HostArray]:
-        """The queries, and the other slots, each in the order in which to go through them."""
-        is_query = np.zeros(self.source.count, np.bool_)
-        is_query[queries] = True
-        parts = [slots[is_query[slots]], slots[~is_query[slots]]]
-        if self.source.reads_in_order:
-            return parts
-        # In sorted data every tile would be nearer than the last, and rewrite every list.
-        return [np.random.default_rng(0).permutation(part) for part in parts]
+        mine = call.share.of(range(len(bands))) if both else range(len(bands))
+        if HOME in legs:
+            yield go_through(self._tiles(bands, is_home, mine), is_home.all())
+        if AWAY in legs and not is_home.all():
+            needed = self._needed(rows, [blocks[band][0] for band in bands], is_home, lists)
+            needed = np.tril(needed | needed.T, -1) if both else needed & ~is_home
+            tiles = self._tiles(bands, needed, mine)
+            early = len(tiles) // 16 if len(tiles) > 64 and self.shortlists else 0
+            if early:
+                yield go_through(tiles[:early], False)
+            yield go_through(tiles[early:], True)
 
-    def _start(
-        self, parts: list[HostArray], width: int, groups: HostArray | None, real: type
-    ) -> Search:
-        device, slots = self.device, np.concatenate(parts)
-        held, unused = device.upload(slots), device.zeros((len(slots),), np.float32)
-        return Search(
-            slots=held,
-            groups=held if groups is None else device.upload(groups[slots]),
-            halves=unused,
-            inverses=unused,
-            reach=device.full((len(slots),), math.inf, real),
-            found=device.full((len(parts[0]), width), NOBODY, np.int32),
-            distances=device.full((len(parts[0]), width), math.inf, np.float64),
-            to_reach=1.0,
-            bounds_only=False,
+    def _arrange(self, request: Request) -> tuple[HostArray, Side, list[Range], HostArray]:
+        """The rows' slots and side, their bands, and which cells are home to each band."""
+        cells, count = self.cells, len(request.queries)
+        if request.positions is not None:
+            lines = np.full(len(cells.slots), NO_LINE, np.int32)
+            lines[request.positions] = np.arange(count)
+            self.candidates = self.candidates._replace(lines=self.device.upload(lines))
+            bands = list(pairwise(cells.starts.tolist()))
+            return cells.slots, self.candidates, bands, np.eye(len(cells), dtype=np.bool_)
+        # With no lines, the candidates' reach stays out of every test.
+        none = self.device.full((len(cells.slots),), NO_LINE, np.int32)
+        self.candidates = self.candidates._replace(lines=none)
+        rows = self._side(request.queries, np.arange(count, dtype=np.int32))
+        self.device.for_each(shortlist.store_inverse, count, self.means, rows, self._none, count)
+        number = -(-count // int(np.diff(cells.starts).max()))
+        bands = list(pairwise(count * at // number for at in range(number + 1)))
+        is_home = np.full((number, len(cells)), self._step is None)
+        for marks, (start, stop) in zip(is_home, bands, strict=True):
+            marks[request.homes[start:stop]] = True
+        return request.queries, rows, bands, is_home
+
+    def _needed(
+        self, rows: Side, bands: list[Block], is_home: HostArray, lists: Lists
+    ) -> HostArray:
+        """For each band, the cells that one of its queries reaches."""
+        device = self.device
+        if self._step is None:
+            return np.ones_like(is_home)
+        needed, balls = device.upload(is_home.astype(np.uint8)), device.upload(self._balls)
+        fixed, mark = (
+            (self.means, lists, self._centers, balls),
+            shortlist.make_mark_needed(self._step),
         )
 
-    def _tiles(self, parts: list[HostArray]) -> list[tuple[Block, Block]]:
-        """Those that this device goes through."""
-        rows, rest, start = self.source.blocks(parts[0]), [], len(parts[0])
-        for part in parts[1:]:
-            rest += self.source.blocks(part, start)
-            start += len(part)
-        return _tiles_of(self.call.share, rows, rest)
+        def work(number: int) -> None:
+            shape, out = (len(bands[number].slots), len(self.cells)), needed[number : number + 1]
+            device.for_cells(mark, shape, part_of(rows, bands[number]), *fixed, out)
 
-    def _run(
-        self,
-        parts: list[HostArray],
-        search: Search,
-        means: Means,
-        make_tile: Callable[[Block, Block], DeviceArray],
-    ) -> Neighbors:
-        """A tile between two blocks of queries serves both, which halves a search from all."""
-        device, count, tiles = self.device, len(parts[0]), self._tiles(parts)
-        locks = {start: threading.Lock() for start in {b.start for pair in tiles for b in pair}}
+        device.each(work, range(len(bands)))
+        return device.download(needed).astype(np.bool_)
 
-        def work(pair: tuple[Block, Block]) -> None:
-            top, left = pair[0].start, pair[1].start
-            tile, both = make_tile(*pair), top < left < count
-            with locks[top], locks[left] if both else threading.Lock():
-                device.search.keep_nearest(tile, search, means, top, left, both)
+    def _tiles(self, bands: list[Range], needed: HostArray, chosen: Any) -> list[Tile]:
+        """Adjacent cells share a tile, the more the fewer its rows."""
+        starts, side, tiles = self.cells.starts.tolist(), self.source.side, list[Tile]()
+        for number in chosen:
+            band, cells = bands[number], np.flatnonzero(needed[number]).tolist()
+            height, runs = band[1] - band[0], list[list[int]]()
+            most = side * min(side // height, 8) if self._joins else 0
+            for cell in cells:
+                if runs and runs[-1][1] == cell and starts[cell + 1] - starts[runs[-1][0]] <= most:
+                    runs[-1][1] = cell + 1
+                else:
+                    runs.append([cell, cell + 1])
+            tiles += [(band, first, stop) for first, stop in runs]
+        return tiles
 
-        self.call.each(work, tiles)
-        return Neighbors(parts[0], device.download(search.found), device.download(search.distances))
+    def _side(self, slots: HostArray, lines: HostArray) -> Side:
+        device, shape = self.device, (len(slots),)
+        reals = [device.zeros(shape, self.real) for _ in range(3)]
+        return Side(
+            device.upload(slots), device.empty(shape, np.int32), device.upload(lines), *reals
+        )
 
+    def _blocks(self, slots: HostArray, side: Side, span: Range, keep: bool) -> list[Block]:
+        """More than one only where the source cuts them, as it does for clusters' members."""
+        start, stop = span
+        if self.source.dense_formula is not None:
+            return [Block(start, slots[start:stop], side.slots[start:stop])]
+        blocks = self._kept_blocks if keep else {}
+        if span not in blocks:
+            blocks[span] = self.source.blocks(slots[start:stop], start, stop - start)
+        return blocks[span]
 
-def _tiles_of(share: Share, rows: list[Block], rest: list[Block]) -> list[tuple[Block, Block]]:
-    """A share's tiles lie together, so that it packs few rows, and begins and sends few lists."""
-    if share.parts == 1:
-        return tile_pairs(rows, None) + tile_pairs(rows, rest)
-    span = math.isqrt(len(rows) * (len(rows) // 2 + len(rest)) // share.parts) + 1
-    down, across = (
-        [side[at : at + span] for at in range(0, len(side), span)] for side in (rows, rest)
-    )
-    patches = [
-        (band, other)
-        for place, band in enumerate(down)
-        for other in (None, *down[place + 1 :], *across)
-    ]
-    starts, tiles = [0, *accumulate(starmap(_cells, patches))], []
-    first, stop = (starts[-1] * (share.number + end) // share.parts for end in (0, 1))
-    for patch, (start, end) in zip(patches, pairwise(starts), strict=True):
-        for top, left in tile_pairs(*patch) if start < stop and end > first else ():
-            if first <= start < stop:
-                tiles.append((top, left))
-            start += len(top.slots) * len(left.slots)
-    return tiles
+    def _pack_candidates(self, positions: DeviceArray) -> None:
+        """Distances need nothing prepared."""
 
-
-def _cells(rows: list[Block], columns: list[Block] | None) -> int:
-    """In all of `tile_pairs(rows, columns)`."""
-    heights = [len(block.slots) for block in rows]
-    if columns is None:
-        return (sum(heights) ** 2 + sum(height**2 for height in heights)) // 2
-    return sum(heights) * sum(len(block.slots) for block in columns)
-
-
-def _compare_share(source: Source, parts: list[HostArray], *rest: Any) -> Neighbors:
-    return TileIndex(source, np.concatenate(parts))._compare(parts, *rest)
-
-
-def _begun(
-    work: Callable[..., Neighbors], *arguments: Any
-) -> tuple[HostArray, HostArray, HostArray]:
-    """The lists that a worker's share has reached, after their places among the queries."""
-    _, found, distances = work(*arguments)
-    places = np.flatnonzero(found[:, 0] != NOBODY)
-    return places, found[places], distances[places]
+    def _tile(
+        self, rows: Block, columns: Block, side: Side, cell: int, lists: Lists, check: bool
+    ) -> tuple[DeviceArray, Side]:
+        """The tile from the first of `columns`' cells on, and the rows' side to go with it."""
+        return self.source.tile(rows, columns), side
