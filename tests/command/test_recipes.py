@@ -36,7 +36,18 @@ def same_groups(found, known):
 
 def test_topics_and_duplicates(follow):
     rng = np.random.default_rng(0)
-    subjects = ["river", "violin", "bread", "planet", "tiger", "chess", "harbour", "λόγος", "зима", "किताब"]
+    subjects = [
+        "river",
+        "violin",
+        "bread",
+        "planet",
+        "tiger",
+        "chess",
+        "harbour",
+        "λόγος",
+        "зима",
+        "किताब",
+    ]
     topic = np.arange(1050) % 10
     vectors = (np.eye(96)[topic] * 15 + rng.normal(size=(1050, 96))).astype(np.float32)
     vectors[[100, 200]] = vectors[0] + 0.01
