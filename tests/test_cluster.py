@@ -87,15 +87,15 @@ def test_the_input_is_not_changed_and_later_changes_do_not_reach_the_tree():
     tree = gpuhc.cluster(data, standardize=False)
     np.testing.assert_array_equal(data, X)
     data[:] = 0
-    np.testing.assert_array_equal(tree.table.points, X)
-    np.testing.assert_array_equal(tree.table.values, X)
+    np.testing.assert_array_equal(tree.prepared.points, X)
+    np.testing.assert_array_equal(tree.prepared.values, X)
 
 
 def test_sparse_rows_stay_sparse():
     rows = sparse.random_array((40, 30), density=0.3, format="csr", rng=0)
     for metric in ("euclidean", "cosine"):
         tree = gpuhc.cluster(rows, "average", metric)
-        assert tree.table.points.nnz == rows.nnz
+        assert tree.prepared.points.nnz == rows.nnz
         assert_close(tree.linkage[:, 2], heights(rows.toarray(), "average", metric))
 
 
@@ -115,7 +115,7 @@ def test_a_constant_column_adds_nothing(constant):
     tree = gpuhc.cluster(ARRESTS.assign(flat=np.resize(constant, 50)))
     assert_close(tree.linkage[:, 2], heights(X))
     assert tree.info["constant_columns"] == ["flat"]
-    assert not encode(tree.table, ARRESTS.assign(flat=7))[:, -1].any()
+    assert not encode(tree.prepared, ARRESTS.assign(flat=7))[:, -1].any()
 
 
 def test_one_row_and_two_rows():
@@ -206,7 +206,7 @@ def test_gower_is_that_of_daisy():
     assert_close(squareform(gpuhc.pdist(penguins, "gower"))[:8, :8], expected)
     for data in (DATA / "penguins.csv", pl.read_csv(DATA / "penguins.csv", null_values="NA")):
         tree = gpuhc.cluster(data, metric="gower", missing="pairwise")
-        np.testing.assert_array_equal(tree.table.points, encode_for_metric(penguins, tree.metric))
+        np.testing.assert_array_equal(tree.prepared.points, encode_for_metric(penguins, tree.metric))
 
 
 def test_gower_on_ranks_flags_and_constants():
@@ -235,7 +235,7 @@ def test_matching_and_jaccard_on_categories():
 @pytest.mark.parametrize("metric", ["euclidean", "gower", "matching", "jaccard"])
 def test_new_rows_are_encoded_as_the_old_ones_were(metric):
     penguins = pd.read_csv(DATA / "penguins.csv").dropna()
-    table = gpuhc.cluster(penguins, metric=metric).table
+    table = gpuhc.cluster(penguins, metric=metric).prepared
     shuffled = penguins.iloc[5:8, ::-1].assign(extra=1)
     np.testing.assert_array_equal(encode(table, shuffled), table.points[5:8])
     np.testing.assert_array_equal(encode(table, penguins.iloc[5]), table.points[5:6])
@@ -244,7 +244,7 @@ def test_new_rows_are_encoded_as_the_old_ones_were(metric):
 
 
 def test_an_unseen_category_differs_from_every_known_one():
-    table = gpuhc.cluster(pd.DataFrame({"a": list("xxy")}), metric="gower").table
+    table = gpuhc.cluster(pd.DataFrame({"a": list("xxy")}), metric="gower").prepared
     assert encode(table, {"a": ["new", "y"]}).ravel().tolist() == [2, 1]
 
 

@@ -1,14 +1,17 @@
 """Any cut can be described: by k, height or size, the dynamic one, or the user's own labels."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import calinski_harabasz_score, silhouette_samples
 
 import gpuhc
+from gpuhc.engine import loading
 from gpuhc.tree.scores import medoids, scorer, widths
 from tests.trees import DATA, blobs, medoid_rows
 
@@ -309,3 +312,53 @@ def test_many_clusters_are_scored_on_a_sample_that_does_not_grow(metric, k, monk
     np.testing.assert_allclose(cut.widths.widths, exact[cut.widths.leaves], atol=0.02)
     assert cut.silhouette == pytest.approx(exact.mean(), abs=0.03)
     assert cut.profile.of(cut.largest(10)).silhouettes.notna().all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_separate_parts_of_a_graph():
+    points = np.append(np.r_[0:5, 20:25, 40:45, 43.5], [90, 99])[:, None]
+    edges = np.array([(a, a + 1) for a in range(15) if a != 9]).T
+    graph = sparse.coo_array((np.ones(edges.shape[1]), edges), (18, 18))
+    tree = gpuhc.cluster(points, "average", connectivity=graph, **RAW)
+    assert tree.scores().index[0] == tree.suggest_k("gap") == 4
+    assert tree.cut(min_size=6).tolist() == [1] * 10 + [2] * 6 + [0, 0]
+    assert tree.cut(3, min_size=2).tolist() == [1] * 5 + [2] * 5 + [3] * 6 + [0, 0]
+    assert tree.cut().tolist() == [1] * 5 + [2] * 5 + [3] * 6 + [4, 5]
+    assert "4 separate parts" in tree.describe(2).cautions[0]
+    assert np.isfinite([tree.describe(2).height, tree.describe(2).silhouette]).all()
+    assert tree.predict(points, 2, by="linkage").max() == 2
+
+
+def test_listed_pairs_score_as_their_full_matrix():
+    full = np.minimum(squareform(pdist(POINTS)), 3.5)
+    listed = sparse.csr_array(np.where(full < 3.5, full, 0))
+    tree = gpuhc.cluster(listed, metric="precomputed", unlisted=3.5)
+    whole, labels = gpuhc.cluster(full, metric="precomputed"), tree.cut(height=3)
+    assert tree.table(labels).equals(whole.table(labels))
+    np.testing.assert_allclose(tree.silhouettes(labels), whole.silhouettes(labels), atol=1e-12)
+    new = sparse.csr_array(([0.0, 2.0, 1.0], ([0, 2, 2], [7, 8, 9])), (3, len(POINTS)))
+    found, distances = tree.predict(new, labels, return_distance=True)
+    assert (found.tolist(), distances.tolist()) == ([labels[7], 0, labels[9]], [0, 3.5, 1])
+
+
+def test_listed_pairs_are_described_in_linear_memory(monkeypatch):
+    for name in ("SCORES", "MAP"):
+        monkeypatch.setattr(scorer, name, (1000, 500))
+    n = 30_000
+    steps = np.random.default_rng(0).random(n - 1)
+    tree = gpuhc.cluster(sparse.diags_array(steps, offsets=1), metric="precomputed", unlisted=1)
+    tracemalloc.start()
+    cut = tree.describe(height=0.9)
+    assert tree.table(cut)["representative"].sum() == cut.k > 5000
+    assert cut.silhouette > 0
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n * n / 4
+
+
+def test_scores_load_the_data_once(monkeypatch):
+    tree, loads = gpuhc.cluster(POINTS, metric="spearman"), []
+    load = loading.load_points
+    monkeypatch.setattr(loading, "load_points", lambda *given: loads.append(1) or load(*given))
+    tree.scores(), tree.cophenetic_correlation(), tree.table(SCATTERED), tree.coordinates()
+    assert len(loads) == 1

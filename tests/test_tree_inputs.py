@@ -22,6 +22,7 @@ GAPS = np.where(np.eye(24, 8, -3) * (np.arange(8) < 2), np.nan, VALUES)
 ROUNDED = squareform(pdist(VALUES * 100).round())
 NAMED = {"label": [f"r{row}" for row in range(24)]}
 GIVEN = {"metric": "precomputed", "method": "average", "standardize": None}
+NEAR, LISTED = np.where(ROUNDED < 6200, ROUNDED, 0), {**GIVEN, "unlisted": 9000}
 
 
 def frame(values):
@@ -59,6 +60,8 @@ KINDS = {
     "sparse": (sparse.csr_array(VALUES.astype(np.uint8)), sparse.csr_array(VALUES), {}),
     "precomputed": (ROUNDED.astype(np.uint16), ROUNDED, GIVEN),
     "condensed": (squareform(ROUNDED).astype(np.float32), ROUNDED, GIVEN),
+    "listed pairs": (sparse.coo_array(NEAR.astype(np.uint16)), sparse.csr_array(NEAR), LISTED),
+    "connectivity": (VALUES.astype(np.uint8), VALUES, {"connectivity": sparse.csr_array(NEAR)}),
     "weights": (VALUES.astype(np.uint8), VALUES, {"sample_weight": WEIGHTS}),
     "dropped": (frame(GAPS).astype("Int64"), frame(GAPS), {}),
     "pairwise": (GAPS.astype(np.float32), GAPS, {"missing": "pairwise"}),
@@ -141,7 +144,7 @@ VIEWS = {
     **{name: drawn(name) for name in dir(gpuhc.Tree) if name.startswith("plot")},
 }
 # Views are slow, so they get one input of each family.
-VIEWED = ("uint8", "bool", "mixed frame", "sparse", "precomputed", "dropped", "max_height")
+VIEWED = ("uint8", "sparse", "listed pairs", "dropped", "max_height")
 # What needs variables, a box around the rows, or the whole tree may refuse, but alike for both.
 MAY_REFUSE = ("support", "gap_statistic", "plot_profile")
 
@@ -178,7 +181,7 @@ def test_every_method_gives_what_float64_gives(kind, tmp_path):
         try:
             expected = call(plain, tmp_path)
         except ValueError as refusal:
-            if name not in MAY_REFUSE:
+            if name not in MAY_REFUSE and (name, kind) != ("stability", "connectivity"):
                 raise
             with pytest.raises(ValueError, match=str(refusal)[:20]):
                 call(tree, tmp_path)

@@ -20,7 +20,7 @@ def build(X: Any, metric: str) -> Any:
 
 def fresh(tree: Any) -> Any:
     """A tree keeps what it has worked out, so each timed call gets a new one."""
-    parts = tree.table, tree.info, tree.metric, tree.method, tree.settings
+    parts = tree.prepared, tree.info, tree.metric, tree.method, tree.settings
     return type(tree)(tree.linkage, *parts)
 
 
@@ -41,19 +41,19 @@ def peer(label: str, call: Any, data: Data, metric: str = "euclidean") -> Run:
 def silhouette_score(tree: Any) -> float:
     from sklearn.metrics import silhouette_score
 
-    return silhouette_score(tree.table.points, tree.cut(K), metric=tree.metric.name)
+    return silhouette_score(tree.prepared.points, tree.cut(K), metric=tree.metric.name)
 
 
 def cophenet(tree: Any) -> float:
     from scipy.cluster.hierarchy import cophenet
 
-    return cophenet(tree.linkage, condensed_distances(tree.table.points))[0]
+    return cophenet(tree.linkage, condensed_distances(tree.prepared.points))[0]
 
 
 def leaf_ordering(tree: Any) -> Any:
     from scipy.cluster.hierarchy import optimal_leaf_ordering
 
-    return optimal_leaf_ordering(tree.linkage, tree.table.points)
+    return optimal_leaf_ordering(tree.linkage, tree.prepared.points)
 
 
 def fcluster(tree: Any) -> Any:

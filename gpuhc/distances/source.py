@@ -170,6 +170,12 @@ class Source(Portable, ABC):
         value = unfinish(self.deferred, max(value, 0.0)) if self.deferred != AS_IS else value
         return value + 1e-12 * abs(value) + 1e-300
 
+    def moved_to(self, call: Call) -> Self:
+        """A twin for a later call, whose device holds the same memory."""
+        twin = copy.copy(self)
+        twin.call, twin.device = call, call.device
+        return twin
+
     def for_method(self, method: Method) -> tuple[Self, bool]:
         """A twin that leaves the last root to `restore` if it may. True if tiles need squaring."""
         twin, needs_squaring = copy.copy(self), method.squares and self.ending != ROOT

@@ -64,8 +64,12 @@ def open_job(
     settings: Settings,
     method: Method | None = None,
     fitted_rows: int | None = None,
+    loaded: Source | None = None,
 ) -> Iterator[Opened]:
-    """`method` is None where no tree is built. `fitted_rows` is as for `load_points`."""
+    """`method` is None where no tree is built. `fitted_rows` is as for `load_points`.
+
+    `loaded` is the source that an earlier call made of the same data on the host.
+    """
     data = as_numbers(y)
     metric = METRICS["precomputed"] if len(data.shape) == 1 else metric
     if is_sparse(data) and not metric.is_given:
@@ -87,7 +91,7 @@ def open_job(
         workspace = choose_workspace(count, loader.columns, device.tuning, memory - loader.size)
         call.side, device.threads = workspace.side, min(device.threads, workspace.tiles)
         call.progress.stage("Checking the data", 0.02)
-        source = loader.load()
+        source = loaded.moved_to(call) if loaded and device.is_host else loader.load()
         if is_client(settings.backend):
             from gpuhc.devices.dask.workers import DaskWorkers
 

@@ -53,7 +53,6 @@ class Clustering:
         self.metric = replace(metric.weighted(sample_weight), unlisted=info.get("unlisted"))
         self.method, self.settings = method, settings
         self.sample_weight = sample_weight
-        self.table = _Table(self)  # type: ignore[method-assign]
         # What `remember` keeps, and `save` with it.
         self.remembered_rule: dict[str, Any] | None = None
         self.remembered_labels: HostArray | None = None
@@ -334,19 +333,6 @@ class Clustering:
             return self._cutter.by_rule(rule, exact).as_suggested(by)
         labels = read_labels(self.remembered_labels, self.prepared.kept)
         return self._cutter.by_labels(labels, exact, rule)
-
-
-class _Table:
-    """Until all callers say `prepared`."""
-
-    def __init__(self, tree: Clustering) -> None:
-        self._tree = tree
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> pd.DataFrame:
-        return Clustering.table(self._tree, *arguments, **keywords)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._tree.prepared, name)
 
 
 def _check_rule_name(by: str) -> None:

@@ -47,7 +47,7 @@ class LeafGroups(NamedTuple):
 
     def by_number(self) -> "LeafGroups":
         """With each group's leaves by number, which is how their data lie in memory."""
-        order = np.lexsort((self.leaves, self.owners))
+        order = np.argsort(self.owners * (self.leaves.max(initial=0) + 1) + self.leaves)
         return LeafGroups(self.leaves[order], self.starts, self.shares[order])
 
 
@@ -78,7 +78,8 @@ class Partition:
 
     def grouped(self, leaves: HostArray) -> LeafGroups:
         """The clusters, each with its members in the order that they have in `leaves`."""
-        leaves = leaves[np.argsort(self.codes[leaves], kind="stable")[self.left_out :]]
+        codes = self.codes.astype(np.min_scalar_type(self.k))  # Short integers sort in linear time.
+        leaves = leaves[np.argsort(codes[leaves], kind="stable")[self.left_out :]]
         shares = np.ones(len(leaves)) if self.weights is None else self.weights[leaves]
         return LeafGroups(leaves, np.append(0, np.cumsum(self.counts)), shares)
 

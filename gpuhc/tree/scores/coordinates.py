@@ -11,6 +11,8 @@ from gpuhc.tree.scores.pairs import Pairs
 AXES = 2
 # Up to this many leaves, or columns, a square matrix is kept instead of being streamed.
 _STORED = 1500
+# With so many columns, a pass costs enough to keep a larger one.
+_WIDE, _STORED_IF_WIDE = 32, 5000
 # An eigenvalue below this share of the largest is rounding.
 _NEGLIGIBLE = 1e-12
 
@@ -78,8 +80,11 @@ def _classical_scaling(
 ) -> tuple[HostArray, HostArray, float]:
     """Gower's method (1966), and his formula for adding a point to it (1968)."""
     stored = None
-    if len(leaves) <= _STORED and pairs.has_room(len(leaves) ** 2):
-        stored = np.square(pairs.matrix(leaves))
+    is_small = len(leaves) <= _STORED
+    most = _STORED_IF_WIDE if pairs.source.columns >= _WIDE else _STORED
+    if len(leaves) <= most and pairs.has_room(len(leaves) ** 2 // (1 if is_small else 4)):
+        stored = pairs.matrix(leaves)
+        stored *= stored
     roots = np.sqrt(shares)[:, None]
 
     def squares_times(vectors: HostArray) -> HostArray:
@@ -103,7 +108,7 @@ def _classical_scaling(
     means = (shares[:, None] * images[leaves]).sum(axis=0)
     # The eigenvalues sum to half the mean square. Only for Euclidean distances is none negative.
     total = float(means[-1]) / 2 * pairs.metric.euclidean
-    if stored is not None and not pairs.metric.euclidean:
+    if stored is not None and is_small and not pairs.metric.euclidean:
         total = _positive_eigenvalues(stored, shares)
     return -0.5 * (images - means)[:, :-1], values, total
 

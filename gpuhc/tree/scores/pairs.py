@@ -49,17 +49,18 @@ def _within_groups(groups: LeafGroups) -> tuple[float, float]:
 class Pairs:
     """Results are in `unit`s: a distance's size, so that squares neither overflow nor vanish."""
 
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, scale: float | None = None) -> None:
         self.source, self.metric, self.device = opened.source, opened.metric, opened.source.device
         self.call = opened.source.call
         self.spare_bytes = opened.memory - opened.taken
         # After a product, a CPU device keeps BLAS to one thread. Scores multiply on the host too.
         if self.device.is_host:
             self.device.product(*(self.device.zeros((1, 1), np.float64) for _ in range(3)))
-        slots = slots_up_to(self.source.count)
-        reach = float(self.source.pairs(np.zeros_like(slots), slots).max())
-        size = math.ldexp(0.5, max(math.frexp(reach)[1], -1000))
-        self.scale, self.unit = 1 / size, float(self.source.restore(np.array([size]))[0])
+        if scale is None:
+            slots = slots_up_to(self.source.count)
+            reach = float(self.source.pairs(np.zeros_like(slots), slots).max())
+            scale = 1 / math.ldexp(0.5, max(math.frexp(reach)[1], -1000))
+        self.scale, self.unit = scale, float(self.source.restore(np.array([1 / scale]))[0])
 
     @property
     def cells(self) -> int:
@@ -278,11 +279,20 @@ class Pairs:
 
 @contextmanager
 def open_pairs(
-    y: Any, metric: Metric, settings: Settings, task: str | None, fitted_rows: int | None = None
+    y: Any,
+    metric: Metric,
+    settings: Settings,
+    task: str | None,
+    fitted_rows: int | None = None,
+    earlier: Pairs | None = None,
 ) -> Iterator[Pairs]:
-    """`task` labels the progress bar. With None, the caller has stages of its own."""
-    with open_job(y, metric, settings, fitted_rows=fitted_rows) as opened:
-        pairs = Pairs(opened)
+    """`task` labels the progress bar. With None, the caller has stages of its own.
+
+    `earlier` pairs of the same data on the host spare loading and checking it again.
+    """
+    loaded = earlier.source if earlier else None
+    with open_job(y, metric, settings, fitted_rows=fitted_rows, loaded=loaded) as opened:
+        pairs = Pairs(opened, earlier.scale if earlier else None)
         if task is not None:
             pairs.call.progress.stage(task, 1.0)
         yield pairs

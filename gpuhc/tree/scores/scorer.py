@@ -1,8 +1,8 @@
 """One tree's scores: when to sample, and what to keep so that nothing is computed twice."""
 
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,8 @@ SCORES = (20_000, 10_000)
 # The same where every leaf is compared with the sample. A map's solver takes several passes.
 WIDTHS = (20_000, 2_000)
 MAP = (5_000, 1_000)
+# The prepared rows are kept from one score to the next if they take no more than this.
+_KEPT_BYTES = 1 << 29
 # One pass serves every k up to one of these.
 _TOPS = (K_MAX, FEW_CLUSTERS)
 
@@ -69,6 +71,7 @@ class Scorer:
         self.masses = topology.masses(weights)
         # The power of a distance that counts as a square.
         self._power = 1 if metric.squared_euclidean else 2
+        self._earlier: Pairs | None = None
         self._curves: dict[tuple[int, int], Curves] = {}
         self._sized: dict[tuple[int, int], dict[int, Widths]] = {}
         # By node, for default and for exact medoids.
@@ -76,8 +79,14 @@ class Scorer:
         self._fits: dict[int, Score] = {}
         self._maps: dict[int, Map] = {}
 
-    def open(self, task: str | None) -> AbstractContextManager[Pairs]:
-        return open_pairs(self._points(), self._metric, self._settings, task)
+    @contextmanager
+    def open(self, task: str | None) -> Iterator[Pairs]:
+        points, how = self._points(), (self._metric, self._settings, task)
+        with open_pairs(points, *how, earlier=self._earlier) as pairs:
+            is_local = pairs.device.is_host and pairs.call.workers is None
+            if is_local and pairs.source.held_bytes <= _KEPT_BYTES:
+                self._earlier = pairs
+            yield pairs
 
     def curves(self, k: int, exact: bool | None = None) -> Curves:
         """Scores of the plain cuts into 1 to k clusters, or more."""
