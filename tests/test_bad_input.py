@@ -54,7 +54,7 @@ def test_a_row_with_no_direction(backend, metric, row):
 )
 def test_a_matrix_that_holds_no_distances(backend, y, message):
     with pytest.raises(ValueError, match=message):
-        gpuhc.linkage(y, "average", "precomputed", backend=backend)
+        gpuhc.linkage(y, "ward", "precomputed", backend=backend)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
