@@ -254,3 +254,28 @@ def test_progress_is_reported_and_an_interrupt_leaves_no_thread(job):
     with pytest.raises(KeyboardInterrupt):
         job(tree, 0)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("gpuhc")]
+
+
+def test_agreement_with_an_annotation():
+    tree = gpuhc.cluster(DATA / "wine.csv", annotate="cultivar")
+    found = tree.agreement("cultivar", 3)
+    assert found.table.to_numpy().tolist() == [[59, 5, 0], [0, 58, 0], [0, 8, 48]]
+    known = pd.read_csv(DATA / "wine.csv")["cultivar"]
+    assert found.adjusted_rand == pytest.approx(metrics.adjusted_rand_score(known, tree.cut(3)))
+    with pytest.raises(ValueError, match="it has 'cultivar'"):
+        tree.agreement("region", 3)
+
+
+def test_agreement_counts_a_weighted_row_as_its_copies():
+    weights, known = np.arange(30) % 4 + 1, np.arange(30) % 2
+    tree = gpuhc.cluster(noise(30, 2), sample_weight=weights)
+    expected = metrics.adjusted_rand_score(known.repeat(weights), tree.cut(3).repeat(weights))
+    assert tree.agreement(known, 3).adjusted_rand == pytest.approx(expected)
+
+
+def test_the_indicators_of_a_category_are_drawn_together():
+    # Two categories are √2 apart, as are two values of the number that stands in for them.
+    frame, kinds = pd.DataFrame(noise(12, 4)).add_prefix("x"), np.arange(12) % 2
+    as_category = gpuhc.cluster(frame.assign(kind=kinds), categories="kind", standardize=False)
+    as_number = gpuhc.cluster(frame.assign(kind=kinds * 2**0.5), standardize=False)
+    pd.testing.assert_frame_equal(as_category.support(30), as_number.support(30))

@@ -19,6 +19,8 @@ _SURNAMES = {
     *("ward", "mcquitty", "euclidean", "manhattan", "chebyshev", "minkowski", "gower", "jaccard"),
     *("hamming", "canberra", "mahalanobis", "pearson", "spearman", "dice", "yule"),
 }
+# Text with this many spaces is a sentence, and is read from its start.
+_SENTENCE_SPACES = 5
 _METRIC_WORDS = {
     "precomputed": "precomputed distances",
     "km": "great-circle kilometres",
@@ -112,9 +114,11 @@ def leaf_name(tree: Clustering, leaf: int) -> str:
 
 
 def shortened(name: object, length: int = 28) -> str:
-    """One line that fits. Names often differ only at their end, so the middle goes."""
+    """One line that fits. Names often differ only at their end, so their middle goes."""
     text = str(name)
-    if len(text) > length:
+    if len(text) > length and text.count(" ") >= _SENTENCE_SPACES:
+        text = f"{text[: length - 1].rstrip()}…"
+    elif len(text) > length:
         text = f"{text[: length - 1 - length // 3]}…{text[-(length // 3) :]}"
     return terminal_text(text)
 

@@ -57,7 +57,10 @@ class Dendrogram:
         height = HEIGHT + len(keys) * BAR / style.POINTS_PER_INCH + 1.5 * (self.support is not None)
         width = self._width(tips.outline) if tips.places is None else 10.0
         figure = new_figure(width, height)
-        self._draw(figure.subplots(), tips, keys)
+        ax = figure.subplots()
+        self._draw(ax, tips, keys)
+        upright = [text.get_text() for text in ax.texts if text.get_rotation()]
+        figure.set_figheight(height + max(0.0, style.text_inches(upright, 8) - 0.8))
         figure.set_figwidth(width + legends.legend_inches(keys, HEIGHT - 1.5))
         if len(tips.listed) and grouping.k + bool(grouping.cut.left_out) > 1:
             legends.cluster_legend(figure, grouping, tips.listed)

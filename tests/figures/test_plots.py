@@ -1,12 +1,10 @@
 import math
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import colors as mcolors
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -21,49 +19,15 @@ from gpuhc.views.grouping import Grouping
 from gpuhc.views.maps import map_frame
 from gpuhc.views.outline import Outline
 from gpuhc.views.variables import box_limits
-
-DATA = Path(__file__).parent / "data"
-FIGURES = ["plot", "plot_scores", "plot_map", "plot_profile", "plot_heatmap"]
+from tests.figures.reading import DATA, FIGURES, collections, hexes, part, texts, tip_labels
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
-
-
-@pytest.fixture(autouse=True)
-def _without_pyplot(monkeypatch):
-    """Other tests import it, after which it would keep every figure alive."""
-    monkeypatch.delitem(sys.modules, "matplotlib.pyplot", raising=False)
-
-
-@pytest.fixture(scope="module")
-def states():
-    return gpuhc.cluster(DATA / "usarrests.csv", label="state")
 
 
 @pytest.fixture(scope="module")
 def chain():
     """Each of 100,000 points joins all those before it."""
     return gpuhc.cluster(np.arange(100_000.0)[:, None] ** 2, "single", standardize=False)
-
-
-def texts(figure):
-    figure.draw_without_rendering()
-    return [text.get_text() for text in figure.findobj(Text) if text.get_visible()]
-
-
-def tip_labels(figure):
-    return [text.get_text() for text in figure.axes[0].texts if text.get_va() == "top"]
-
-
-def collections(ax, kind):
-    return [found for found in ax.collections if isinstance(found, kind)]
-
-
-def part(figure, name):
-    return next(ax for ax in figure.axes if ax.get_label() == name)
-
-
-def hexes(colors):
-    return [mcolors.to_hex(color) for color in colors]
 
 
 def test_dendrogram_draws_the_tree(states):
@@ -205,17 +169,6 @@ def test_box_plots_are_in_original_units(states):
     boxes = [(box.get_y(), box.get_y() + box.get_height()) for box in panel.patches]
     expected = frame.groupby(states.cut(4))["Assault"].quantile([0.25, 0.75]).unstack()
     np.testing.assert_allclose(boxes, expected)
-
-
-def test_heatmap_is_the_standardized_table_in_the_order_of_the_tree(states):
-    ax = part(states.plot_heatmap(4), "cells")
-    rows, columns = (
-        [label.get_text() for label in a.get_ticklabels()] for a in (ax.yaxis, ax.xaxis)
-    )
-    assert rows == [states.names[leaf] for leaf in hierarchy.leaves_list(states.linkage)]
-    frame = pd.read_csv(DATA / "usarrests.csv", index_col=0)
-    expected = ((frame - frame.mean()) / frame.std(ddof=0)).loc[rows, columns]
-    np.testing.assert_allclose(ax.collections[0].get_array(), expected)
 
 
 def test_precomputed_distances():
