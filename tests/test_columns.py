@@ -61,6 +61,8 @@ def test_an_identifier_names_the_rows(file, header):
             (header, [14, 31, 8, 22], None)
             for header in ("malic_acid", "amount_paid", "LIPID", "number_of_visits", "price_index")
         ),
+        ("joined", [44931, 44948, 45302, 44931], "dates"),
+        ("member", [True, False, True, True], None),
         ("copy_number", [2, 2, 3, 1], None),
         ("student", [0, 1, 1, 0], None),
         ("revenue", [20240101, 20451399, 20231231, 20240101], None),

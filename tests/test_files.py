@@ -222,7 +222,7 @@ def test_names_stay_as_typed(read, header):
 
 def test_text_and_codes_are_named_as_unused(read):
     table = read("x,kind,zip,note\n1,a,01234,\n2,a,01234,\n4,b,94110,\n")
-    assert table.unused == {"kind": "text", "zip": "an identifier", "note": "empty"}
+    assert table.unused == {"kind": "text", "zip": "text", "note": "empty"}
 
 
 @pytest.mark.parametrize(
@@ -279,7 +279,9 @@ def test_negative_numbers_as_accountants_write_them(read):
     assert read(text).matrix.tolist() == [[-3, -3], [-3, -3], [0, 0], [-3, -3]]
 
 
-@pytest.mark.parametrize("day", ["2024-01-0{}", "0{}.01.2024", "1/{}/2024 9:30 AM"])
+@pytest.mark.parametrize(
+    "day", ["2024-01-0{}", "0{}.01.2024", "1/{}/2024 9:30 AM", "{} Jan 2024", "{}-Jan-24"]
+)
 def test_dates_are_not_categories(read, day):
     text = "name,day,x\n" + "".join(f"n{i},{day.format(i)},{i * i}\n" for i in (1, 2, 3))
     assert read(text, takes_categories=True).unused == {"day": "dates"}

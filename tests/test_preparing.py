@@ -106,7 +106,9 @@ def test_ward_works_on_the_root(metric):
         tree.linkage[:, 2], linkage(np.sqrt(factor * gpuhc.pdist(X, metric)), "ward")[:, 2]
     )
     assert tree.metric.name == metric
-    assert ("root" if metric == "gower" else "unit rows") in tree.info["built_on"]
+    assert ("root" if metric in ("gower", "abs_correlation") else "unit rows") in tree.info[
+        "built_on"
+    ]
 
 
 def test_ward_on_variables_with_gaps_and_on_gower_with_traits():

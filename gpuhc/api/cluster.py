@@ -27,7 +27,7 @@ from gpuhc.tree.ordering import check_size
 
 _ROOTS = {
     "gower": "the root of the Gower distance",
-    "abs_correlation": "the unit rows, each pair with the nearer of its two signs",
+    "abs_correlation": "the root of 2 × (1 − |r|)",
 }
 
 
@@ -171,8 +171,11 @@ def cluster(
         "notes": facts["notes"] + how.get("notes", []),
     }
     if distance.for_method(rule).is_root:
-        info["built_on"] = _ROOTS.get(distance.name, "the unit rows")
-        info["notes"].append(f"The {rule.name} linkage is of {info['built_on']}.")
+        info["built_on"] = _ROOTS.get(distance.name, f"the unit {target}")
+        info["notes"].append(
+            f"The {rule.name} method works on {info['built_on']}, so its heights are not "
+            f"{distance.name} distances."
+        )
     tree = Tree(linkage, table, info, distance, rule, settings, prepared.weights)
     return tree.reorder() if optimal_ordering else tree
 

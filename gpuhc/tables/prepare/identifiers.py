@@ -7,14 +7,18 @@ import re
 import numpy as np
 
 from gpuhc.tables.prepare.columns import WORDS, Column, inspect_column
-from gpuhc.tables.prepare.encoding import NUMBER, Floats
+from gpuhc.tables.prepare.encoding import FLAG, NUMBER, Floats
 from gpuhc.tables.read import headings
-from gpuhc.tables.read.cells import TEXT, as_text, cell_text, is_vector, read_numbers
+from gpuhc.tables.read.cells import TEXT, cell_text, is_vector, read_numbers
 from gpuhc.tables.read.table import Table
 
 IDENTIFIER, DATES, UNCLEAR = "an identifier", "dates", "unclear"
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T][\d:.+ APMZ-]+)?")
-_TIME_WORDS = {"date", "datetime", "time", "timestamp", "month", "period", "created", "updated"}
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}"
+    rf"|\d\d?[- ]{_MONTH}[- ](\d\d){{1,2}}|{_MONTH} \d\d?, \d{{4}})([ T][\d:.+ APMZ-]+)?"
+)
+_SERIAL_DAYS = (25_569, 54_789)  # as a spreadsheet numbers 1970 to 2050
 _FEW_ROWS = 10  # among fewer, values are distinct or in order by chance
 _MANY_COLUMNS = 100  # among more, such as genes or words, a header looks like anything by chance
 
@@ -28,7 +32,8 @@ def judge_column(table: Table, name: str, column: Column) -> str | None:
     if column.kind == WORDS and all(_DATE.fullmatch(cell_text(c)) for c in table.sample(name)):
         return DATES if table.sample(name) else None
     if column.kind != NUMBER:
-        return IDENTIFIER if meaning == headings.SURELY else None
+        is_names = meaning == headings.SURELY and column.kind != FLAG and is_distinct(table, name)
+        return IDENTIFIER if is_names else None
     if (np.floor(top := column.values[:_FEW_ROWS]) < top).any():
         return None
     values = column.values[np.isfinite(column.values)].astype(np.float64)
@@ -36,7 +41,7 @@ def judge_column(table: Table, name: str, column: Column) -> str | None:
         return None
     if meaning == headings.SURELY:
         return None if headings.is_a_thing(header) and values.max() <= 1 else IDENTIFIER
-    if _are_dates(values, headings.words_of(header)):
+    if _are_dates(values, header):
         return DATES
     verdict = _judge_whole_numbers(values, header, meaning, name == next(iter(table.columns)))
     return None if verdict == UNCLEAR and len(table.columns) > _MANY_COLUMNS else verdict
@@ -66,8 +71,8 @@ def _judge_whole_numbers(
     return UNCLEAR if is_exact and (digits >= 10 or is_sorted) else None
 
 
-def _are_dates(values: Floats, words: list[str]) -> bool:
-    """20240131 under any header; 202401 or the seconds since 1970 under one about time."""
+def _are_dates(values: Floats, header: str) -> bool:
+    """20240131 under any header; 202401, or a count of days or seconds, under one about time."""
 
     def are_months(months: Floats) -> bool:
         in_range = months.min() >= 190001 and months.max() <= 210012
@@ -75,8 +80,11 @@ def _are_dates(values: Floats, words: list[str]) -> bool:
 
     if are_months(values // 100) and ((values - 1) % 100 < 31).all():
         return True
-    is_about_time = bool(_TIME_WORDS.intersection(words))
-    return words[-1:] == ["date"] or (is_about_time and (are_months(values) or values.min() > 6e8))
+    if not headings.is_about_time(header):
+        return False
+    are_days = _SERIAL_DAYS[0] <= values.min() and values.max() <= _SERIAL_DAYS[1]
+    is_called_date = headings.words_of(header)[-1] == "date"
+    return bool(is_called_date or are_days or are_months(values) or values.min() > 6e8)
 
 
 def is_padded_codes(table: Table, name: str) -> bool:
@@ -103,7 +111,7 @@ def is_text(table: Table, name: str) -> bool:
         return False
     if not isinstance(column, np.ndarray) and not isinstance(sample[0], str):
         return False
-    cells = as_text(np.array(sample, object)) if column.dtype != TEXT else np.array(sample, TEXT)
+    cells = np.array(list(map(cell_text, sample)), TEXT)
     return not is_vector(cells[0]) and not read_numbers(cells, table.decimal).mostly_numbers
 
 

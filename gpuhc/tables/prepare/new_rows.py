@@ -82,11 +82,11 @@ def _from_table(table: Table, encoding: Encoding) -> Any:
 def _coded(table: Table, name: str, variable: str, encoding: Encoding) -> Column:
     known = encoding.categories[variable]
     # A blank turns a frame's codes into floats, and a spreadsheet writes True as TRUE.
-    codes = {_loosely(category): code for code, category in enumerate(known)}
+    codes = {_as_code(category): code for code, category in enumerate(known)}
     codes |= {category: code for code, category in enumerate(known)}
     column = read_categories(table, name)
     # An unseen category differs from every known one.
-    found = [codes.get(c, codes.get(_loosely(c), len(known))) for c in column.categories]
+    found = [codes.get(c, codes.get(_as_code(c), len(known))) for c in column.categories]
     if len(known) in found and encoding.kinds[encoding.variables.index(variable)] == RANK:
         unseen = column.categories[found.index(len(known))]
         raise ValueError(
@@ -96,7 +96,7 @@ def _coded(table: Table, name: str, variable: str, encoding: Encoding) -> Column
     return Column(NUMBER, recode(column, found))
 
 
-def _loosely(category: str) -> str:
+def _as_code(category: str) -> str:
     return (
         category.lower() if category.lower() in ("true", "false") else category.removesuffix(".0")
     )

@@ -165,7 +165,7 @@ def _prepare_measurements(
         unused_columns=selection.unused,
         constant_columns=[selection.variables[c] for c in np.flatnonzero(np.isinf(encoding.scale))],
         label=selection.label,
-        embedded=of_rows and _is_embedding(encoding, is_unit),
+        embedded=of_rows and is_embedding(encoding, is_unit),
     )
     facts = {
         "scaling": scaling,
@@ -259,7 +259,7 @@ def _logged_variables(selection: Selection, log: list[object] | None) -> list[st
     return logged
 
 
-def _is_embedding(encoding: Encoding, is_unit: bool) -> bool:
+def is_embedding(encoding: Encoding, is_unit: bool) -> bool:
     width = len(encoding.variables)
     if width == sum(encoding.vectors.values()) or (is_unit and width >= _FEWEST_UNIT_COLUMNS):
         return True

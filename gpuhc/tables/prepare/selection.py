@@ -25,7 +25,7 @@ from gpuhc.tables.prepare.roles import Roles
 from gpuhc.tables.prepare.vectors import holds_vectors, read_vectors
 from gpuhc.tables.read.cells import TEXT, cell_text, quoted, read_numbers
 from gpuhc.tables.read.headings import words_of
-from gpuhc.tables.read.table import Table, series_text
+from gpuhc.tables.read.table import Table, loosely, series_text
 
 TEXT_REASON, NOT_CHOSEN = "text", "not chosen"
 _EARLIER_CLUSTER = re.compile(r"cluster(_\d+)?(_previous)*")
@@ -181,16 +181,14 @@ def _variable(table: Table, name: str, takes_categories: bool, *, is_chosen: boo
     if not is_chosen:
         if column.kind == NUMBER and identifiers.is_padded_codes(table, name):
             column = Column(WORDS)
-        if reason := _reason_to_leave_out(table, name, column, takes_categories):
+        if reason := _reason_to_leave_out(table, name, column):
             return reason
     if column.kind in (CATEGORY, RANK, WORDS) and not takes_categories:
         return TEXT_REASON
     return finish_column(table, name, column)
 
 
-def _reason_to_leave_out(
-    table: Table, name: str, column: Column, takes_categories: bool
-) -> str | None:
+def _reason_to_leave_out(table: Table, name: str, column: Column) -> str | None:
     if column.kind == DATE:
         return identifiers.DATES
     reason = identifiers.judge_column(table, name, column)
@@ -200,9 +198,6 @@ def _reason_to_leave_out(
             f"If they name things, use {keyword('label', name)} or {keyword('annotate', name)}. "
             f"If they measure something, list the variables with {keyword('columns')}."
         )
-    could_be_categories = reason == identifiers.IDENTIFIER and column.kind != NUMBER
-    if could_be_categories and takes_categories and not identifiers.is_distinct(table, name):
-        return None
     if reason or len(table.columns) == 1:
         return reason
     if _is_earlier_result(table, name):
@@ -260,7 +255,7 @@ def _notes(table: Table, variables: dict[str, Column], unused: dict[str, str]) -
     for name, column in variables.items():
         spellings: dict[str, str] = {}
         for category in column.categories:
-            other = spellings.setdefault(category.casefold().rstrip("."), category)
+            other = spellings.setdefault(loosely(category).rstrip("."), category)
             if other != category:
                 notes.append(
                     f"In column {quoted([name])}, {quoted([other, category])} count as two "

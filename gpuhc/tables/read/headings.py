@@ -28,6 +28,10 @@ _THINGS = _set(
 )
 _BEFORE_A_NUMBER = _THINGS | _PHONE_WORDS | _CODE_WORDS | _set("s sl sr card part room tax")
 _WHOLE_HEADERS = _THINGS | _set("name label index idx rownames unnamed0 symbol zip5 #")
+_TIME_WORDS = _set(
+    "birth birthday closed created date datetime datum day dob joined modified month opened period "
+    "registered signup since time timestamp updated"
+)
 _SIDES = _set("1/2 a/b x/y l/r left/right")
 _ENDS = _set(
     "source/target src/dst from/to i/j query/subject query/target query/reference reference/query "
@@ -44,6 +48,10 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+|#")
 def words_of(header: str) -> list[str]:
     """storeID, store_id and "Store Id" all give store, id."""
     return [word.lower() for word in _WORD.findall(header[:100])]
+
+
+def is_about_time(header: str) -> bool:
+    return not _TIME_WORDS.isdisjoint(words_of(header))
 
 
 def is_a_thing(header: str) -> bool:

@@ -119,12 +119,12 @@ def column_names(headers: Iterable[str]) -> list[str]:
     return list(names)
 
 
+def loosely(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def find_columns(wanted: Iterable[object], names: list[str]) -> list[str]:
     """Look columns up by name, then by name in any case and spacing, then by position from 0."""
-
-    def loosely(name: str) -> str:
-        return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
     exact = set(names)
     loose = {loosely(name): name for name in reversed(names)}
     found = []
