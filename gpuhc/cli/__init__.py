@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import typer
 
-from gpuhc.cli import building, machine, saved_trees
+from gpuhc.cli import building, compiling, machine, saved_trees
 from gpuhc.cli.options import join_robust, with_groups
 from gpuhc.cli.terminal import describe_error, on_stop, say
 from gpuhc.support.keywords import shell_spelling
@@ -34,6 +34,7 @@ for command in (
     machine.info,
 ):
     app.command()(with_groups(command))
+app.command("compile")(compiling.compile_kernels)
 app.callback(invoke_without_command=True)(machine.version)
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from gpuhc.cli.options import CUT, Names, Options, option, split_lists
 
@@ -90,9 +90,8 @@ class Cutting(Options):
     def cuts(self, tree: "Tree", by: str | None = None) -> "list[Cut]":
         """A cut for each k, the first with the titles. With no option, the tree's own cut."""
         self.check_items(len(tree.rows))
-        rule: dict[str, Any] = self.given() | ({} if by is None else {"by": by})
-        rule = {name: value for name, value in rule.items() if name not in ("k", "titles")}
-        first, *others = self.counts or [None]
+        rule = {name: value for name, value in self.given().items() if name not in ("k", "titles")}
+        first, *others = self.counts or [tree.suggested_cut(by) if by and not rule else None]
         return [
             tree.describe(first, titles=self.own_titles or None, **rule),
             *(tree.describe(k, **rule) for k in others),

@@ -9,9 +9,10 @@ import numpy as np
 from gpuhc.cli.conditions import method_line, show_conditions
 from gpuhc.cli.terminal import show, show_line, show_table
 from gpuhc.tables.read.cells import quoted
-from gpuhc.tree.storage.labels import item_names
+from gpuhc.tree.storage.labels import has_named_embeddings, item_names
 from gpuhc.views import evidence_words
 from gpuhc.views.grouping import counted, shortened
+from gpuhc.views.score_words import structure_words
 
 if TYPE_CHECKING:
     from gpuhc.api.tree import Tree
@@ -74,7 +75,7 @@ def show_summary(results: Results) -> None:
         show_line("Also", " ".join([other.how, *other.cautions]))
     show_line("Method", method_line(tree.info))
     show_conditions(tree.info)
-    if tree.has_embeddings:
+    if tree.has_embeddings and not tree.metric.takes_categories:
         show_line("Tip", _advice_on_embeddings(tree))
     show_line("Wrote", f"{', '.join(path.name for path in files)} in {files[0].parent}")
 
@@ -82,7 +83,11 @@ def show_summary(results: Results) -> None:
 def remarks(cut: Cut) -> list[str]:
     """What the user did not choose, and should know."""
     if cut.suggested:
-        return [f"{cut.how} Choose another cut with -k or --height.", *cut.cautions]
+        by_silhouette = cut.suggested_by == "silhouette" and cut.k > 1
+        reading = f" That points to {structure_words(cut.silhouette)}." if by_silhouette else ""
+        return [f"{cut.how}{reading} Choose another cut with -k or --height.", *cut.cautions]
+    if not cut.k:
+        return [cut.how, "No branch is that large. Choose a smaller --min-size."]
     return [cut.how] * bool(cut.rule.keys() - {"k", "height"}) + cut.cautions
 
 
@@ -94,21 +99,29 @@ def _show_clusters(results: Results, codes: Any) -> None:
         "Cluster": numbers.tolist(),
         f"{noun.title()}s": [f"{count:,}" for count in counts],
         "Share": [_percent(count / len(tree.rows)) for count in counts],
-        "Title": [shortened(title, 70) for title in cut.titles_of(codes)],
+        "Title": [_clipped(title, 70) for title in cut.titles_of(codes)],
     }
     if results.stability is not None:
         columns["Stability"] = [
             f"{value:.2f} {evidence_words.stability_word(value)}".removeprefix("nan ")
             for value in results.stability.loc[numbers]
         ]
-    columns["Members"] = [_first_members(names, labels, number) for number in numbers]
+    if has_named_embeddings(tree):
+        typical = cut.leaves.names_of(cut.medoids[codes - 1])
+        columns["Representative"] = [_clipped(name, 70) for name in typical]
+    else:
+        columns["Members"] = [_first_members(names, labels, number) for number in numbers]
     rows = list(zip(*columns.values(), strict=True))
     if outside := int((labels == 0).sum()):
         blanks = [""] * (len(columns) - 5)
         rows.append((0, f"{outside:,}", "", "left out", *blanks, _first_members(names, labels, 0)))
-    show_table(list(columns), rows, text=["Title", "Stability", "Members"])
+    show_table(list(columns), rows, text=list(columns)[3:])
     if cut.k > len(codes):
         show(f"These are the largest {len(codes)}. {_sizes_of_all(cut)}")
+
+
+def _clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def _percent(share: float) -> str:
@@ -121,7 +134,7 @@ def _first_members(names: list[str], labels: Any, number: int) -> str:
     for row in members[:4]:
         if first and len(", ".join([*first, names[row]])) > _MEMBERS_WIDTH:
             break
-        first.append(shortened(names[row], _MEMBERS_WIDTH))
+        first.append(_clipped(names[row], _MEMBERS_WIDTH))
     return ", ".join(first + ["..."] * (len(members) > len(first)))
 
 
@@ -172,4 +185,4 @@ def _advice_on_embeddings(tree: Tree) -> str:
     return (
         "For topics of even sizes, use --metric cosine --method ward -k 10,100,1000. "
         "For near-duplicates, use a height: --metric cosine --max-height 0.1."
-    ) + " --label names the rows, for titles." * (tree.prepared.names is None)
+    ) + " --label names the rows, for titles." * (tree.prepared.label is None)

@@ -46,6 +46,7 @@ def test_the_saved_cut_and_titles_are_the_default(cluster, run):
     run("report", "out")
     assert "Small, cheap" in Path("out/report.html").read_text(encoding="utf-8")
     assert "title" not in frame(run("cut", "out", "-k", 2))
+    assert frame(run("cut", "out", "--by", "silhouette"))["cluster"].max() == 2
 
     run("cut", "out", "-k", 2, "--titles", "2=Alone", "--save")
     assert frame(run("predict", "out", "new.csv"))["title"][0] == "Alone"
@@ -89,6 +90,13 @@ def test_a_workbook_comes_back_with_its_types_and_a_description(cluster):
     }
     assert {name: described[name] for name in expected} == expected
     assert "labels.xlsx is not from this run" in cluster(LINE).err
+
+
+def test_a_file_of_names_goes_into_the_labels(cluster):
+    Path("names.txt").write_text("p\nq\nr\n")
+    cluster("x\n0\n1\n9\n", "--label", "names.txt", "--log", "all", "-k", 2)
+    assert rows() == [["name", "x", "cluster"], ["p", "0", "1"], ["q", "1", "1"], ["r", "9", "2"]]
+    assert gpuhc.load("out/tree.npz").info["log"] == ["x"]
 
 
 def test_max_height_also_cuts_there(cluster, run):

@@ -27,11 +27,14 @@ _MOST_PROFILED = 1000
 def label_columns(tree: Clustering, cuts: Sequence[Cut], describe: bool | None) -> pd.DataFrame:
     """Titles and representatives come by themselves where a number alone would say too little."""
     if describe is None:
-        are_texts = tree.has_embeddings and tree.prepared.names is not None
-        describe = are_texts or len(cuts) > 1 or bool(cuts[0].own_titles)
+        describe = has_named_embeddings(tree) or len(cuts) > 1 or bool(cuts[0].own_titles)
     if describe:
         return tree.table(list(cuts) if len(cuts) > 1 else cuts[0]).drop(columns="name")
     return pd.DataFrame({heading("cluster", cut, cuts): cut.labels for cut in cuts})
+
+
+def has_named_embeddings(tree: Clustering) -> bool:
+    return tree.has_embeddings and tree.prepared.label is not None
 
 
 def heading(stem: str, cut: Cut, cuts: Sequence[Cut]) -> str:
@@ -54,12 +57,14 @@ def item_names(tree: Clustering) -> list[str]:
 def own_rows(tree: Clustering, source: Any, suffix: str) -> Sheet:
     """The clustered items: the input's whole rows if there are any, or else their names."""
     prepared = tree.prepared
-    header = prepared.label or ("row" if prepared.names is None else "name")
+    header = prepared.label or ("name" if "unlisted" in tree.info else "row")
     names = Sheet([header], [np.array(item_names(tree), TEXT)])
     if not isinstance(source, Table) or prepared.encoding is None:
         return names
     rows = whole_rows(source, suffix)
-    return rows
+    if prepared.label in (None, *source.columns) or source.index is not None:
+        return rows
+    return Sheet([header, *rows.headers], [*names.columns, *rows.columns])  # from a file of names
 
 
 def whole_rows(source: Table, suffix: str) -> Sheet:
