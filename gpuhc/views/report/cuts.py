@@ -65,7 +65,7 @@ class CutWriter:
             "agreements": self._agreements(cut, profiled),
             "verdict": words.verdict(self.tree, cut, stability),
             "cautions": cut.cautions,
-            "note": words.clusters_note(self.tree, cut, len(listed), stability),
+            "note": words.clusters_note(self.tree, level, len(listed), stability),
             "command": words.command(self.tree, cut),
         }
 

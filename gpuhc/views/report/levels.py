@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuhc.tree.clustering import Clustering
 from gpuhc.tree.cut import Cut
 from gpuhc.tree.cuts import flat
+from gpuhc.tree.partition import Partition
 from gpuhc.views.grouping import Grouping
 from gpuhc.views.outline import Indices
 from gpuhc.views.report.encoding import indices
@@ -21,6 +22,8 @@ TOPIC_COUNTS = (10, 100, 1_000)
 _TOPIC_ROWS = 12
 # A level is worth opening if it has so many times the groups of the one above.
 _FINER = 2.5
+# Past so many leaves, a cluster that is not the report's own is thinned to about so many members.
+_MOST_EXACT, _THINNED = 20_000, 400
 
 
 def topic_cuts(tree: Clustering) -> list[Cut]:
@@ -49,15 +52,32 @@ def outline_of(cut: Cut, topics: list[Cut]) -> list[Cut]:
     return [*coarser, cut, *finer]
 
 
-def medoids_by_size(cut: Cut) -> Indices:
-    return cut.medoids[np.argsort(-cut.counts, kind="stable")]
+class Typical(NamedTuple):
+    # A leaf for each cluster.
+    leaves: Indices
+    are_medoids: bool
+
+
+def typical_leaves(tree: Clustering, cut: Cut, is_own: bool) -> Typical:
+    """The medoids, or in a large tree's other cuts those of evenly spaced members."""
+    # With neither names nor traits, the titles need the true medoids anyway.
+    can_thin = cut.leaves.are_named or cut.leaves.has_traits
+    if is_own or not can_thin or tree.topology.n_leaves <= _MOST_EXACT:
+        return Typical(cut.medoids, cut.profile.exact_medoids)
+    members = cut.partition.members
+    ranks = np.arange(len(members.leaves)) - members.starts[members.owners]
+    kept = members.leaves[ranks % -(-members.counts // _THINNED)[members.owners] == 0]
+    codes = np.zeros_like(cut.codes)
+    codes[kept] = cut.codes[kept]
+    thinned = Partition(tree.topology, codes, tree.sample_weight)
+    return Typical(tree.scoring.medoids(thinned, None)[:, 0], len(kept) == len(ranks))
 
 
 class Level:
     """The groups of a cut that have a row on the page, which gives them codes of its own."""
 
-    def __init__(self, grouping: Grouping, rows: HeldRows) -> None:
-        self.grouping, self._rows = grouping, rows
+    def __init__(self, grouping: Grouping, typical: Typical, rows: HeldRows) -> None:
+        self.grouping, self.typical, self._rows = grouping, typical, rows
         by_row = rows.pick(grouping.cut.codes, 0)
         self._shown = np.unique(by_row[by_row > 0])
         # By the cut's code, the page's.
@@ -71,7 +91,7 @@ class Level:
 
     def part(self, palette: Palette) -> dict[str, Any]:
         cut, rows, places = self.grouping.cut, self._rows, self._shown - 1
-        medoids, shown_numbers = cut.medoids[places], cut.numbers[places]
+        medoids, shown_numbers = self.typical.leaves[places], cut.numbers[places]
         names = cut.leaves.names_of(medoids)
         medoid_rows = rows.places[medoids]
         titles = cut.titles_of(self._shown)

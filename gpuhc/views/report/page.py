@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
@@ -22,7 +23,7 @@ from gpuhc.views.report import pictures, words
 from gpuhc.views.report.columns import add_columns, name_ranks
 from gpuhc.views.report.cuts import CutWriter
 from gpuhc.views.report.encoding import Parts
-from gpuhc.views.report.levels import Level, medoids_by_size, outline_of, topic_cuts
+from gpuhc.views.report.levels import Level, outline_of, topic_cuts, typical_leaves
 from gpuhc.views.report.palette import Palette
 from gpuhc.views.report.rows import add_names, hold_rows, map_parts
 from gpuhc.views.report.stops import MOST_STOPS, Stops, choose_stops
@@ -74,10 +75,18 @@ class _Page:
         # Without variables, the clusters are profiled by the distances among a few leaves.
         self.compared = evenly_spaced_leaves(tree.topology, MOST_DISTANCE_ROWS)
         self.cuts = stops.cuts
-        fewest_first = sorted([*self.cuts, *self.topics], key=lambda cut: cut.k)
-        wanted = [self.compared, *map(medoids_by_size, fewest_first)]
-        self.rows = hold_rows(tree, self.outline, wanted)
-        self.levels = [Level(Grouping(tree, cut), self.rows) for cut in [*self.cuts, *self.topics]]
+        typical = {
+            cut: typical_leaves(tree, cut, cut is stops.own) for cut in [*self.cuts, *self.topics]
+        }
+        largest_first = (
+            typical[cut].leaves[np.argsort(-cut.counts, kind="stable")]
+            for cut in sorted(typical, key=lambda cut: cut.k)
+        )
+        self.rows = hold_rows(tree, self.outline, [self.compared, *largest_first])
+        self.levels = [
+            Level(Grouping(tree, cut), typical[cut], self.rows)
+            for cut in [*self.cuts, *self.topics]
+        ]
         self.own_level = self.levels[stops.place(stops.own)]
         self.parts, self.palette = Parts(len(self.rows.items) > MOST_PLAIN_ROWS), Palette()
 

@@ -11,7 +11,6 @@ import pandas as pd
 
 from gpuhc.tree.clustering import Clustering
 from gpuhc.tree.cuts import flat
-from gpuhc.views.grouping import item_name
 from gpuhc.views.maps import MapView, map_frame
 from gpuhc.views.outline import Indices, Outline
 from gpuhc.views.report.encoding import Parts, indices, numbers
@@ -62,7 +61,8 @@ def hold_rows(tree: Clustering, outline: Outline, wanted: Iterable[Indices]) -> 
 
 def add_names(parts: Parts, tree: Clustering, rows: HeldRows, room: int) -> int | None:
     """Returns the length that names were cut to, or None if all are whole."""
-    names = [item_name(tree, item) for item in rows.items.tolist()]
+    given = tree.prepared.names
+    names = list(map(str if given is None else given.__getitem__, rows.items.tolist()))
     lengths = np.fromiter(map(len, names), np.int64, len(names))
     for length in _NAME_LENGTHS:
         is_last = length == _NAME_LENGTHS[-1]

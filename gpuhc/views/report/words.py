@@ -17,6 +17,7 @@ from gpuhc.views.evidence_words import stability_note, stability_word
 from gpuhc.views.grouping import counted, item_word, method_words, metric_words, shortened
 from gpuhc.views.maps import MapView
 from gpuhc.views.report.columns import weight_column
+from gpuhc.views.report.levels import Level
 from gpuhc.views.report.rows import HeldRows
 from gpuhc.views.report.stops import Stops
 from gpuhc.views.score_words import sample_words, score_text, structure_words
@@ -99,13 +100,13 @@ def verdict(tree: Clustering, cut: Cut, stability: pd.Series | None) -> str:
     return " ".join(said)
 
 
-def clusters_note(tree: Clustering, cut: Cut, listed: int, stability: pd.Series | None) -> str:
-    word = item_word(tree)
+def clusters_note(tree: Clustering, level: Level, listed: int, stability: pd.Series | None) -> str:
+    cut, word = level.grouping.cut, item_word(tree)
     said = ["A silhouette runs from −1 to 1, and is high for a cluster that stands well apart."]
     if sample := sample_words(tree, cut.widths.sampled):
         said.append(f"These come {sample}.")
-    among = "the nearest to all the others" if cut.profile.exact_medoids else "or one close to it"
-    said.append(f"The typical {word} is the medoid, {among}.")
+    among = "all the others" if level.typical.are_medoids else "the others in a sample"
+    said.append(f"The typical {word} is the medoid, the nearest to {among}.")
     if stability is not None:
         said.append(stability_note(stability, word))
     if listed < cut.k:
