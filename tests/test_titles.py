@@ -96,3 +96,13 @@ def test_a_flag_is_yes_or_no():
     table = pd.DataFrame({"VIP": np.arange(100) < 14, "x": np.arange(100) % 2})
     titles = gpuhc.cluster(table).titles(np.repeat([1, 2, 3], [10, 10, 80]))
     assert titles == {1: "VIP: yes", 2: "more often VIP", 3: "near the average"}
+
+
+def test_words_that_are_everywhere_give_way():
+    rng, topics = np.random.default_rng(0), np.arange(1000) // 100
+    names = [
+        f"topic{topic} " * (rng.random() < 0.2) + "of " * (not topic or rng.random() < 0.2) + "a b"
+        for topic in topics
+    ]
+    tree = gpuhc.cluster(10 * topics[:, None] + rng.normal(size=(1000, 64)), label=names)
+    assert tree.titles(10)[1] == "topic0"

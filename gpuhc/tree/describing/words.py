@@ -14,12 +14,15 @@ import pandas as pd
 
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.tree.partition import Partition
+from gpuhc.tree.topology import Topology
 
 _MOST_WORDS, _CANDIDATES = 3, 6
 # A word must be so many times as common in the cluster as outside it.
 _LEAST_LIFT = 2.0
 # After the first word, the share of its score that another needs.
 _LEAST_SCORE = 0.15
+# A word in this share of all names, that few of so many stretches of the tree lack, counts less.
+_COMMON_SHARE, _STRETCHES, _COMMON_PENALTY = 0.01, 20, 0.03
 # Names with so many words on average are text, not identifiers.
 _WORDS_OF_TEXT = 3
 # Persian and the Indic scripts put these invisible joiners inside words, and Tibetan its tsheg.
@@ -40,6 +43,7 @@ class Vocabulary:
         self._words = spellings[frequent[rows[np.unique(words, return_index=True)[1]]]]
         self._holds = has_token @ (has_spelling @ is_word[frequent.argsort()])
         self._holds.data[:] = 1
+        self._is_everywhere: HostArray | None = None
         self.is_text = bool(self._holds.nnz >= _WORDS_OF_TEXT * len(names))
 
     def marking(self, partition: Partition, places: HostArray) -> tuple[list[list[str]], HostArray]:
@@ -58,8 +62,8 @@ class Vocabulary:
         share, elsewhere = inside / masses, (outside + 0.5) / (weights.sum() / unit - masses + 1)
         lift = share / elsewhere if partition.counts.max() < len(weights) else np.zeros(len(share))
         marked = np.flatnonzero((lift >= _LEAST_LIFT) & (inside > 1))
-        # Squaring the lift's logarithm keeps words such as "of" down, with no list of them.
         scores = share[marked] * np.log(lift[marked]) ** 2
+        scores[self._everywhere(partition.topology)[words[marked]]] *= _COMMON_PENALTY
 
         order = np.lexsort((words[marked], -scores, owners[marked]))
         marked, scores = marked[order], scores[order]
@@ -74,6 +78,21 @@ class Vocabulary:
             if len(title) < _MOST_WORDS and not any(_are_forms(word, other) for other in title):
                 title.append(word)
         return chosen, coverage
+
+    def _everywhere(self, topology: Topology) -> HostArray:
+        """Marks words such as "of": frequent, and found all along the tree."""
+        from scipy import sparse
+
+        if self._is_everywhere is None:
+            n, counts = topology.n_leaves, self._holds.sum(axis=0)
+            frequent = np.flatnonzero(counts >= max(_COMMON_SHARE * n, 2 * _STRETCHES))
+            bounds = np.linspace(0, n, _STRETCHES + 1).astype(np.int64)
+            stretches = sparse.csr_array((np.ones(n), topology.order, bounds), (_STRETCHES, n))
+            by_stretch = (stretches @ self._holds[:, frequent]).toarray()
+            self._is_everywhere = np.zeros(len(counts), np.bool_)
+            low = np.sort(by_stretch, axis=0)[_STRETCHES // 4]
+            self._is_everywhere[frequent] = low >= counts[frequent] / _STRETCHES / 5
+        return self._is_everywhere
 
 
 def _incidence(lists: list[list[str]]) -> tuple[Any, HostArray]:

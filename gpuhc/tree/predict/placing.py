@@ -141,9 +141,8 @@ def _search(pairs: Pairs, count: int) -> tuple[HostArray, HostArray]:
     if count <= _UNINDEXED_ROWS:
         found = np.array([source.pairs(leaves, np.full_like(leaves, q)).argmin() for q in queries])
     else:
-        index = open_index(source, device.upload(slots_up_to(source.count)), 1)
-        sides = device.upload(slots_up_to(source.count) >= len(leaves), np.int32)
-        neighbors = index.nearest(device.upload(queries), 1, sides)
+        index = open_index(source, device.upload(leaves), 1)
+        neighbors = index.nearest(device.upload(queries), 1)
         found = np.empty(count, np.int64)
         found[device.download(neighbors.queries) - len(leaves)] = device.download(neighbors.found)[
             :, 0

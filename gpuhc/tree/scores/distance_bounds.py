@@ -12,6 +12,7 @@ from gpuhc.tree.scores.pairs import Pairs
 _BLOCK = 1024
 # Up to so many points for each column, all pairs cost less than the moments do.
 _PAIRED = 3
+_EIGENVALUE_ROWS = 6  # for each column, from which an eigenvalue saves more than it costs
 _EPSILON = float(np.finfo(np.float32).eps)
 # What underflow in float32 can do to a square, among points that are scaled to about 1.
 _UNDERFLOW = 1e-30
@@ -94,19 +95,25 @@ class Cloud:
             weighed = points * np.sqrt(shares, dtype=np.float32)[:, None]
             products += weighed.T @ weighed
         scatter, kurtosis = self._shares @ squares, self._shares @ squares**2
-        factors = np.vstack([products, mean_and_skew]).T.astype(np.float32)
-        crossed = np.empty((3, len(squares)))
+        rounding, vectors = 2 * (_BLOCK + 2 * self._width) * _EPSILON, mean_and_skew.T
+        to_mean, to_skew = np.vstack(
+            [points @ vectors.astype(np.float32) for points, _ in blocks()]
+        ).T
+        first, slack = squares + scatter - 2 * to_mean, rounding * (squares + scatter) + _UNDERFLOW
+        second = (squares * (squares + 2 * scatter) + kurtosis) * (1 + 2 * rounding) + _UNDERFLOW
+        second -= 4 * (squares * to_mean + to_skew)
+
+        def bound(quadratic_forms: HostArray) -> HostArray:
+            return (first - slack).clip(0) ** 1.5 / np.sqrt(second + 4 * quadratic_forms)
+
+        # The largest eigenvalue limits every form, so that few need to be computed.
+        is_worth = len(squares) > _EIGENVALUE_ROWS * self._width and np.isfinite(products).all()
+        forms = squares * (np.linalg.eigvalsh(products)[-1] if is_worth else scatter)
+        open_, products = bound(forms) ** 2 <= (first + slack).min(), products.astype(np.float32)
         for points, part in blocks():
-            images = points @ factors
-            crossed[0, part] = np.einsum("ij,ij->i", images[:, :-2], points)
-            crossed[1:, part] = images[:, -2:].T
-        first = squares + scatter - 2 * crossed[1]
-        second = squares * (squares + 2 * scatter - 4 * crossed[1]) + kurtosis
-        second += 4 * (crossed[0] - crossed[2])
-        rounding = 2 * (_BLOCK + 2 * self._width) * _EPSILON
-        first -= rounding * (squares + scatter) + _UNDERFLOW
-        second += 2 * rounding * (squares * (squares + 2 * scatter) + kurtosis) + _UNDERFLOW
-        return first.clip(0) ** 1.5 / np.sqrt(second)
+            points = points[open_[part]]
+            forms[part][open_[part]] = np.einsum("ij,ij->i", points @ products, points)
+        return bound(forms)
 
     def _centered(self, places: HostArray | slice) -> HostArray:
         points = self._take(self._leaves[places])
