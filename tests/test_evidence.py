@@ -224,6 +224,14 @@ def test_what_cannot_be_resampled_is_refused():
         given.stability(2, 0)
 
 
+def test_threads_share_a_memory_limit_that_one_tree_fits():
+    points = noise(500, 4)
+    free, tight = (
+        gpuhc.cluster(points, "weighted", threads=8, memory_limit=limit) for limit in (None, "8MB")
+    )
+    assert tight.stability(3, 8).equals(free.stability(3, 8))
+
+
 JOBS = {
     "stability": lambda tree, seed: tree.stability(3, 12, seed),
     "support": lambda tree, seed: tree.support(12, seed),

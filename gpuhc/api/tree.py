@@ -147,7 +147,7 @@ class Tree(Clustering):
         k: Any = None,
         *,
         height: float | None = None,
-        titles: Mapping[int, str] | None = None,
+        titles: Titles = None,
         by: str = "silhouette",
         stability: bool | pd.Series = False,
     ) -> None:
@@ -168,7 +168,7 @@ class Tree(Clustering):
         write_report(self, path, cut, by, tested)
 
     def write_labels(
-        self, path: Path, k: Any = None, *, rows: Any = None, titles: dict[int, str] | None = None
+        self, path: Path, k: Any = None, *, rows: Any = None, titles: Titles = None
     ) -> None:
         """Write `table(k)` as a .csv, .xlsx or .parquet file. A workbook describes the clusters.
 

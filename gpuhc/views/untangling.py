@@ -54,7 +54,7 @@ def correlate_trees(first: Topology, second: Topology, shared: Indices) -> Score
     for row, place in enumerate(places[:-1].tolist()):
         # Two leaves meet at the last of the merges between them.
         before, after = joins[1][:place][::-1], joins[1][place:]
-        others = [np.maximum.accumulate(before)[::-1], [0], np.maximum.accumulate(after)]
+        others = [np.maximum.accumulate(before)[::-1], joins[1][:1], np.maximum.accumulate(after)]
         met = np.maximum.accumulate(joins[0][row:]), np.concatenate(others)[places[row + 1 :]]
         pair = np.array([heights[0][met[0]], heights[1][met[1]]])
         sums += pair.sum(axis=1)

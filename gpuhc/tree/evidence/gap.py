@@ -34,7 +34,6 @@ def gap_statistic(
     A reference has as many rows as the data, spread evenly over the box that holds them.
     """
     k_max, references = check_count("k_max", k_max, 2), check_count("references", references, 2)
-    resampler = Resampler(tree, seed, "Clustering references")
     metric, count = tree.metric, tree.topology.n_leaves
     if metric.is_given or metric.takes_categories:
         raise ValueError(_refusal(f"{metric.name} distances have no such box"))
@@ -43,6 +42,7 @@ def gap_statistic(
     if count < 3:
         raise ValueError(f"The gap statistic needs at least three rows, not {count}.")
     sampled = MOST_ROWS if count > MOST_ROWS and not exact else 0
+    resampler = Resampler(tree, seed, "Clustering references", sampled or count)
     leaves = np.sort(resampler.random().choice(count, sampled or count, replace=False))
     points = resampler.points()[leaves].astype(np.float64)
     weights, last = resampler.weights(leaves), min(k_max, len(leaves) - 1)

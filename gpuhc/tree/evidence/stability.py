@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.tree.cuts.flat import check_count, cut_nodes, label_leaves
+from gpuhc.tree.cuts.flat import check_count, cut_nodes, label_leaves, most_clusters
 from gpuhc.tree.evidence.agreement import overlaps
 from gpuhc.tree.evidence.resampling import Clustered, Resampler
 from gpuhc.tree.topology import Topology
@@ -21,10 +21,10 @@ def cluster_stability(
     `labels` has an entry for each leaf. A row that is drawn twice is clustered once.
     """
     draws, count = check_count("draws", draws, 1), len(labels)
-    resampler = Resampler(tree, seed, "Resampling rows")
     numbers = np.unique(labels[labels > 0])
     codes = np.where(labels > 0, np.searchsorted(numbers, labels) + 1, 0)
     sampled = MOST_ROWS if 0.632 * count > MOST_ROWS else 0
+    resampler = Resampler(tree, seed, "Resampling rows", min(count, MOST_ROWS))
     is_level = _is_level_cut(tree.topology, codes)
     sets_aside = not codes.all()
 
@@ -73,11 +73,10 @@ def _is_level_cut(topology: Topology, codes: HostArray) -> bool:
 
 def _cut_again(topology: Topology, k: int, least: float, weights: HostArray | None) -> HostArray:
     """Labels of k clusters, or of as many as there are, that each weigh at least `least`."""
-    if least <= 1:
+    if least < 2:
         return label_leaves(topology, cut_nodes(topology, k))
-    limits = {"min_size": int(least), "weights": weights}
-    most = len(cut_nodes(topology, **limits))  # type: ignore[arg-type]
-    return label_leaves(topology, cut_nodes(topology, min(k, most), **limits))  # type: ignore[arg-type]
+    k = min(k, most_clusters(topology, int(least), weights))
+    return label_leaves(topology, cut_nodes(topology, k, min_size=int(least), weights=weights))
 
 
 def _best_clusters(own: HostArray, found: HostArray, weights: HostArray | None) -> HostArray:

@@ -32,7 +32,7 @@ def branch_support(tree: Clustered, draws: int = 1000, seed: int = 0) -> pd.Data
     There are `draws` samples at each of ten sizes, from half to 1.4 times the variables.
     """
     draws, topology = check_count("draws", draws, 1), tree.topology
-    resampler = Resampler(tree, seed, "Resampling variables")
+    resampler = Resampler(tree, seed, "Resampling variables", topology.n_leaves)
     _check_metric(tree)
     points = resampler.points()
     owners = _owners(tree, points.shape[1])

@@ -25,7 +25,7 @@ MOST_STRANDS = 1_000
 def thinned(topology: Topology, count: int) -> tuple[Outline, Floats]:
     """The tree through evenly spaced leaves, and their places from 0 to the number of leaves."""
     outline = Outline.through(topology, evenly_spaced_leaves(topology, count))
-    return outline, topology.starts[outline.tips] + 0.5
+    return outline, topology.starts[outline.tips].astype(float) + 0.5
 
 
 def peak_height(topology: Topology, outline: Outline) -> float:
@@ -132,9 +132,9 @@ def draw_cluster_bar(
     for run in np.flatnonzero((lengths * points / n >= 7.5) & (codes > 0)):
         number = grouping.number(codes[run])
         if sideways or lengths[run] * points / n >= 6 * len(number) + 2:
-            place = (starts[run] + lengths[run] / 2, sum(across) / 2)[:: -1 if sideways else 1]
+            x, y = (starts[run] + lengths[run] / 2, sum(across) / 2)[:: -1 if sideways else 1]
             size = 7.5 if len(number) < 3 or not sideways else 5
-            style.write_on(ax, *place, number, colors[codes[run]], fontsize=size)
+            style.write_on(ax, x, y, number, colors[codes[run]], fontsize=size)
 
 
 def _add_lines(

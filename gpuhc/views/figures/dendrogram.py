@@ -151,7 +151,7 @@ def _spread(grouping: Grouping, codes: Indices, width: float) -> tuple[Floats, F
     is_cluster = codes[firsts] > 0
     fits = len(firsts) > 1 and is_cluster.sum() <= min(MOST_BOXES, width / 16)
     if not (fits and grouping.cut.nodes is not None and not _hides_clusters(grouping, codes)):
-        return np.arange(len(codes)) + 0.5, None
+        return np.arange(0.5, len(codes), dtype=float), None
     counts = np.diff(firsts, append=len(codes))
     room = counts + 0.5 * is_cluster
     # Widening the narrow clusters for their numbers shrinks the scale, and narrows them again.

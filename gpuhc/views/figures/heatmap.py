@@ -134,7 +134,7 @@ def _sheet(
     figure = style.new_figure(
         TREE + bars + width + beside + legend + 0.5, top + height + below + 1.1
     )
-    pads = {"w_pad": 0.015, "h_pad": 0.015, "wspace": 0, "hspace": 0}
+    pads: dict[str, Any] = {"w_pad": 0.015, "h_pad": 0.015, "wspace": 0, "hspace": 0}
     across, up = _MARGIN / figure.get_size_inches()
     inside = (across, 5 * up, 1 - across, 1 - 9 * up)
     figure.set_layout_engine(ConstrainedLayoutEngine(**pads, rect=inside))
@@ -156,16 +156,16 @@ def _sheet(
 
 def _draw_cells(ax: Axes, scale_ax: Axes, cells: Cells, n: int) -> None:
     values, (colormap, low, high) = cells.values, _color_scale(cells)
-    colors = {"cmap": matplotlib.colormaps[colormap].with_extremes(bad=_NO_VALUE)}
+    colors = matplotlib.colormaps[colormap].with_extremes(bad=_NO_VALUE)
     count = len(cells.names) or values.shape[1]
     drawn: Any
     if values.size <= MOST_SHAPES:
         edges = np.linspace(0, count, values.shape[1] + 1), np.linspace(0, n, len(values) + 1)
         # An edge in the cell's own colour closes the seams that vector viewers show.
-        drawn = ax.pcolormesh(*edges, values, edgecolors="face", linewidth=0.15, **colors)
+        drawn = ax.pcolormesh(*edges, values, edgecolors="face", linewidth=0.15, cmap=colors)
     else:
         extent = (0, count, n, 0)
-        drawn = ax.imshow(values, aspect="auto", interpolation="none", extent=extent, **colors)
+        drawn = ax.imshow(values, aspect="auto", interpolation="none", extent=extent, cmap=colors)
     drawn.set_clim(low, high)
     ax.set(xlim=(0, count), ylim=(n, 0))
     ends = {(0, 0): "neither", (1, 0): "min", (0, 1): "max", (1, 1): "both"}

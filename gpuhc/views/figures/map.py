@@ -133,7 +133,8 @@ def _draw_dots(ax: Axes, view: MapView, dots: _Dots, colors: Floats, rim: str) -
     area = float(np.clip(900 / np.sqrt(len(dots.leaves)) - 3, 3, 42))
     crowded = len(dots.leaves) > 2_000
     ax.scatter(
-        *dots.points.T,
+        dots.points[:, 0],
+        dots.points[:, 1],
         s=np.where(dots.marked, max(area, 12), area),
         c=colors,
         alpha=0.55 if crowded else 0.9,

@@ -30,7 +30,8 @@ def mark_support(
     nodes = outline.nodes[merges]
     points = np.column_stack([outline.place(tip_positions)[merges], topology.heights[nodes]])
     au, bp = support[["au", "bp"]].to_numpy()[nodes - topology.n_leaves].T
-    ax.scatter(*points[au >= STRONG].T, s=11, color=_RED, linewidths=0, zorder=4)
+    x, y = points.T
+    ax.scatter(x[au >= STRONG], y[au >= STRONG], s=11, color=_RED, linewidths=0, zorder=4)
     known = np.flatnonzero(~np.isnan(au))
     places = ax.transData.transform(points[known]) * style.POINTS_PER_INCH / ax.figure.dpi
     written: list[int] = []
@@ -40,7 +41,9 @@ def mark_support(
             written.append(index)
             for share, color, side, shift in ((au, _RED, "right", -2), (bp, MUTED, "left", 2)):
                 text = f"{100 * share[merge]:.0f}"
-                style.write(ax, *points[merge], text, (shift, 2), ha=side, color=color, fontsize=6)
+                style.write(
+                    ax, x[merge], y[merge], text, (shift, 2), ha=side, color=color, fontsize=6
+                )
     crowded = " Crowded numbers are left out." * (len(written) < len(known))
     return (
         f"Support in %: AU in red, BP in grey. A dot marks an AU of {STRONG:.0%} or more.{crowded}"
