@@ -126,6 +126,13 @@ def test_a_first_row_unlike_the_others_is_asked_about(file, text):
     assert len(gpuhc.cluster(file(text), header=False).names) == 4
 
 
+def test_years_are_a_header_with_no_names_below(file):
+    assert gpuhc.cluster(file("1940,1950\n22.2,59.6\n10.5,29\n")).info["columns"] == [
+        "1940",
+        "1950",
+    ]
+
+
 def test_a_first_row_like_the_others_is_data(file):
     assert gpuhc.cluster(file(COURSE)).names == ["TP53", "MYC", "KRAS"]
 

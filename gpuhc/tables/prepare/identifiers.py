@@ -31,9 +31,9 @@ def judge_column(table: Table, name: str, column: Column) -> str | None:
     meaning = headings.SURELY if _is_unnamed_first(table, name) else headings.names_things(header)
     if column.kind == WORDS and all(_DATE.fullmatch(cell_text(c)) for c in table.sample(name)):
         return DATES if table.sample(name) else None
-    if column.kind != NUMBER:
-        is_names = meaning == headings.SURELY and column.kind != FLAG and is_distinct(table, name)
-        return IDENTIFIER if is_names else None
+    if column.kind != NUMBER or (column.fault and meaning == headings.SURELY):
+        is_names = meaning == headings.SURELY and column.kind != FLAG
+        return IDENTIFIER if is_names and (column.fault or is_distinct(table, name)) else None
     if (np.floor(top := column.values[:_FEW_ROWS]) < top).any():
         return None
     values = column.values[np.isfinite(column.values)].astype(np.float64)
@@ -68,6 +68,8 @@ def _judge_whole_numbers(
     # An amount this large is rounded, and seldom is a table sorted by one with no names beside it.
     is_exact = is_distinct and (values % 10 > 0).mean() > 1 / 2
     is_sorted = len(values) >= 2 * _FEW_ROWS and least >= 1000 and (steps > 0).all()
+    if is_sorted and headings.words_of(header)[-1:] == ["year"]:
+        return IDENTIFIER
     return UNCLEAR if is_exact and (digits >= 10 or is_sorted) else None
 
 

@@ -85,7 +85,7 @@ def quartiles(matrix: Any, weights: Floats | None) -> Floats:
 def typical_values(matrix: Any, weights: Floats | None, is_number: npt.NDArray[np.bool_]) -> Floats:
     """The median of a column of numbers, and the most frequent code of any other."""
     typical = quartiles(matrix, weights)[1]
-    for column in np.flatnonzero(~is_number):
+    for column in np.flatnonzero(~is_number).tolist():
         codes, counts = _present(matrix, column, weights)
         typical[column] = np.bincount(codes.astype(np.int64), counts).argmax()
     return typical

@@ -88,5 +88,5 @@ def _checksum(matrix: Any) -> int:
         part = part.T if part.flags.f_contiguous else part
         is_whole = isinstance(part, np.ndarray) and part.flags.c_contiguous
         for _, block in [(None, part)] if is_whole else blocks(part.reshape(len(part), -1)):
-            digest.update(np.ascontiguousarray(to_host(block)))
+            digest.update(np.ascontiguousarray(to_host(block)).data)
     return digest.intdigest()

@@ -124,7 +124,7 @@ class Top:
             return False
         if self._has_heading_in_corner(row):
             return True
-        if self.word[row].any() and np.isin(names, _YEARS).all():
+        if np.isin(names, _YEARS).all() and (self.word[row].any() or (np.diff(names) > 0).all()):
             return not np.isin(data, _YEARS).all(axis=1).any()
         # pandas names columns 0, 1, 2, ... and writes every float with a decimal mark.
         counts = texts[columns].tolist() == [str(number) for number in range(names.size)]

@@ -26,7 +26,12 @@ _THINGS = _set(
     "prod product record respondent row sample serial site station store student subj subject "
     "ticket transaction user"
 )
-_BEFORE_A_NUMBER = _THINGS | _PHONE_WORDS | _CODE_WORDS | _set("s sl sr card part room tax")
+_BEFORE_A_NUMBER = (
+    _THINGS
+    | _PHONE_WORDS
+    | _CODE_WORDS
+    | _set("s sl sr card child family firm hh part room school tax")
+)
 _WHOLE_HEADERS = _THINGS | _set("name label index idx rownames unnamed0 symbol zip5 #")
 _TIME_WORDS = _set(
     "birth birthday closed created date datetime datum day dob joined modified month opened period "
