@@ -75,7 +75,7 @@ def _cut_again(topology: Topology, k: int, least: float, weights: HostArray | No
     """Labels of k clusters, or of as many as there are, that each weigh at least `least`."""
     if least < 2:
         return label_leaves(topology, cut_nodes(topology, k))
-    k = min(k, most_clusters(topology, int(least), weights))
+    k = min(k, most_clusters(topology, int(least), weights)[1])
     return label_leaves(topology, cut_nodes(topology, k, min_size=int(least), weights=weights))
 
 
