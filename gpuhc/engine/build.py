@@ -45,7 +45,7 @@ def build_linkage(
     how = {"backend": "cpu", "route": MATRIX, "stages": [MATRIX], "reason": "the matrix is small"}
     if linkage is None:
         merges, order, how = build_merges(y, method, metric, sample_weight, settings, constraints)
-        linkage = to_linkage(merges, order)
+        linkage = to_linkage(merges, order, settings.threads)
     return linkage, {**how, "seconds": time.perf_counter() - started}
 
 
@@ -77,9 +77,11 @@ def build_merges(
         else:
             source, merges, plan = _merge_freely(opened, sizes, method, settings, ceiling)
         source.restore(merges.heights)
-        order = np.arange(len(merges.kept))
-        if not (method.inverts or is_connected):
-            order = sort_merges(merges, method.rule == SINGLE and plan.route in (SPANNING, LISTED))
+    if method.inverts or is_connected:
+        order = slots_up_to(len(merges.kept))
+    else:
+        are_edges = method.rule == SINGLE and plan.route in (SPANNING, LISTED)
+        order = sort_merges(merges, are_edges, settings.threads)
     how: dict[str, Any] = {"backend": call.device.name, "route": plan.route, "reason": plan.reason}
     how["stages"] = call.stages
     if constraints.max_height is not None:

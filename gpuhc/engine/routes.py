@@ -35,7 +35,7 @@ def run_route(
         return _on_matrix(source, slots, sizes, method, needs_squaring, weighs)
     if plan.route == SPANNING:
         progress.stage("Finding the spanning tree", 1.0)
-        return spanning_tree(source, plan.width)
+        return spanning_tree(source, plan.width, plan.ceiling)
     progress.stage("Merging neighbours", plan.lists_share)
     if plan.route == SUMMARIES:
         return _on_means(source, sizes, method, plan)

@@ -5,7 +5,6 @@ import numpy as np
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.formulas import finish
 from gpuhc.kernels.jit import jit, lean_jit, shared
-from gpuhc.kernels.rules import NOBODY
 
 
 @shared
@@ -85,47 +84,3 @@ def finish_all(ending: int, values: HostArray) -> None:
     for index in range(len(values) if ending else 0):
         if values[index] < np.inf:
             values[index] = finish(ending, values[index])
-
-
-@lean_jit
-def rank_merges(
-    kept: HostArray,
-    gone: HostArray,
-    heights: HostArray,
-    latest: HostArray,
-    ties: HostArray,
-    raise_parents: bool,
-) -> None:
-    """Give each merge its tie key, and keep rounding from sorting a parent before its child."""
-    for merge in range(len(kept)):
-        ties[merge] = np.int64(kept[merge]) * NOBODY + gone[merge]
-        if not raise_parents:
-            continue
-        for child in (latest[kept[merge]], latest[gone[merge]]):
-            if child < 0 or heights[child] < heights[merge]:
-                continue
-            heights[merge] = heights[child]
-            ties[merge] = max(ties[merge], ties[child] + 1)
-        latest[kept[merge]] = merge
-
-
-@lean_jit
-def label_merges(first: HostArray, second: HostArray, clusters: HostArray, out: HostArray) -> None:
-    """Write SciPy's node numbers and counts.
-
-    `clusters` is scratch, with a row for each slot: its leader, its node and its count.
-    """
-    leaders, nodes, counts = clusters[:, 0], clusters[:, 1], clusters[:, 2]
-    for slot in range(len(clusters)):
-        leaders[slot], nodes[slot], counts[slot] = slot, slot, 1
-    for row in range(len(first)):
-        a, b = find_leader(leaders, first[row]), find_leader(leaders, second[row])
-        out[row, 0], out[row, 1] = min(nodes[a], nodes[b]), max(nodes[a], nodes[b])
-        out[row, 3] = count = counts[a] + counts[b]
-        leader = a if counts[a] >= counts[b] else b
-        leaders[a], leaders[b], nodes[leader], counts[leader] = (
-            leader,
-            leader,
-            len(clusters) + row,
-            count,
-        )
