@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpuhc.api.cluster import cluster
     from gpuhc.api.compare import compare
+    from gpuhc.api.estimators import HDBSCAN as HDBSCAN
     from gpuhc.api.estimators import AgglomerativeClustering as AgglomerativeClustering
     from gpuhc.api.estimators import FeatureAgglomeration as FeatureAgglomeration
     from gpuhc.api.fastcluster import linkage_vector
@@ -26,6 +27,7 @@ _HOMES = {
     "linkage_vector": "api.fastcluster",
     "AgglomerativeClustering": "api.estimators",
     "FeatureAgglomeration": "api.estimators",
+    "HDBSCAN": "api.estimators",
 }
 # Without the estimators, so that `import *` does not need scikit-learn.
 __all__ = [

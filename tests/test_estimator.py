@@ -197,6 +197,47 @@ def test_a_connectivity_graph_is_obeyed(name):
     assert (model.labels_ != getattr(gpuhc, name)(5).fit(X).labels_).any()
 
 
+@pytest.mark.filterwarnings("ignore:the number of connected components")
+@pytest.mark.parametrize("linkage", ["ward", "complete"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_clusters": 7, "compute_full_tree": False},
+        {"n_clusters": 1, "compute_full_tree": False},
+        {"n_clusters": 120},
+        {"n_clusters": None, "distance_threshold": 3.0},
+    ],
+)
+def test_a_graph_in_parts_gives_what_scikit_learn_gives(linkage, options):
+    X = np.random.default_rng(0).normal(size=(150, 2)) + 9 * (np.arange(150) % 3)[:, None]
+    graph = {"connectivity": lambda rows: kneighbors_graph(rows, 3), "compute_distances": True}
+    options = options | graph | {"linkage": linkage}
+    model = AgglomerativeClustering(**options).fit(X)
+    assert model.n_connected_components_ >= 3
+    assert_same_fit(model, theirs.AgglomerativeClustering(**options).fit(X))
+
+
+def test_ward_on_a_graph_takes_weights():
+    graph, weights = kneighbors_graph(POINTS, 5), 1 + np.arange(len(POINTS)) % 4
+    model = AgglomerativeClustering(connectivity=graph, compute_distances=True)
+    Z = gpuhc.linkage(POINTS, "ward", connectivity=graph, sample_weight=weights)
+    assert np.array_equal(model.fit(POINTS, sample_weight=weights).distances_, Z[:, 2])
+
+
+def test_the_diagonal_of_precomputed_distances_is_ignored():
+    square = np.abs(POINTS[:, :1] - POINTS[:, 0]) + 1e7 * np.eye(len(POINTS))
+    options = {"metric": "precomputed", "linkage": "average", "compute_distances": True}
+    model = AgglomerativeClustering(4, **options).fit(square)
+    assert_same_fit(model, theirs.AgglomerativeClustering(4, **options).fit(square))
+    assert square[0, 0] == 1e7
+
+
+def test_a_function_is_handed_nan():
+    model = AgglomerativeClustering(linkage="average", metric=lambda a, b: np.nansum(abs(a - b)))
+    labels = model.fit_predict([[0, np.nan], [1, 1], [9, 9], [10, np.nan]])
+    assert labels[0] == labels[1] != labels[2] == labels[3]
+
+
 def test_memory_keeps_the_tree_for_another_cut(tmp_path):
     model = AgglomerativeClustering(3, memory=str(tmp_path)).fit(POINTS)
     model.set_params(n_clusters=5, memory_limit=1)  # Too little to build it again.
@@ -225,8 +266,8 @@ GRAPH = np.ones((4, 4))
         ({"backend": "tpu"}, None, "backend"),
         ({}, [1, -1, 1, 1], "Row 1"),
         ({}, [0, 0, 1, 0], "at least two"),
-        ({"connectivity": GRAPH}, [1, 2, 1, 1], "no sample_weight"),
-        ({"connectivity": GRAPH, "linkage": "median"}, None, "no linkage='median'"),
+        ({"connectivity": GRAPH, "linkage": "single"}, [1, 2, 1, 1], "no sample_weight"),
+        ({"connectivity": GRAPH[1:]}, None, "a row and a column for each of the 4"),
         ({"linkage": "average", "metric": "cosine"}, [0, 1, 1, 1], "Row 0 is all zeros"),
     ],
 )

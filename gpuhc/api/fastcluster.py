@@ -28,17 +28,22 @@ def linkage_vector(
         return linkage(X, method, metric, p=extraarg)
     if metric not in ("seuclidean", "mahalanobis"):
         raise ValueError(f"extraarg is for minkowski, seuclidean and mahalanobis, not {metric!r}.")
+    return linkage(as_euclidean(X, metric, extraarg), method)
+
+
+def as_euclidean(X: Any, metric: str, parameter: Any) -> HostArray:
+    """Rows whose Euclidean distances are X's seuclidean or Mahalanobis ones."""
     X = on_host(X).astype(np.float64)
     X = X - X[0]  # Scaling rows that lie far from the origin would round their differences.
-    given = np.asarray(extraarg, dtype=np.float64)
+    given = np.asarray(parameter, dtype=np.float64)
     if metric == "seuclidean":
-        return linkage(X / _deviations(given, X.shape[1]), method)
-    return linkage(X @ _square_root(given, X.shape[1]), method)
+        return X / _deviations(given, X.shape[1])
+    return X @ _square_root(given, X.shape[1])
 
 
 def _deviations(variances: HostArray, columns: int) -> HostArray:
     if variances.shape != (columns,) or not (variances > 0).all():
-        raise ValueError(f"For seuclidean, extraarg must be {columns} positive variances.")
+        raise ValueError(f"For seuclidean, extraarg or V must be {columns} positive variances.")
     return np.sqrt(variances)
 
 
@@ -49,6 +54,6 @@ def _square_root(precision: HostArray, columns: int) -> HostArray:
         if values[0] >= -1e-12 * values[-1]:
             return vectors * np.sqrt(values.clip(min=0))
     raise ValueError(
-        f"For mahalanobis, extraarg must be an inverse covariance matrix: {columns} × {columns}, "
-        "finite, and with no negative eigenvalue."
+        f"For mahalanobis, extraarg or VI must be an inverse covariance matrix: "
+        f"{columns} × {columns}, finite, and with no negative eigenvalue."
     )

@@ -12,7 +12,7 @@ from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import Metric
 from gpuhc.distances.source import Source, slots_up_to
 from gpuhc.engine.algorithms.diana import bytes_to_divide, divide_all
-from gpuhc.engine.algorithms.relabel import joined, sort_merges, to_linkage
+from gpuhc.engine.algorithms.relabel import completed, sort_merges, to_linkage, with_twins
 from gpuhc.engine.clusters.ledger import Merges
 from gpuhc.engine.clusters.matrix import condensed_matrix
 from gpuhc.engine.constraints import UNCONSTRAINED, Constraints
@@ -22,7 +22,6 @@ from gpuhc.engine.plan import MATRIX, SPANNING, Job, Plan, choose_plan
 from gpuhc.engine.routes import run_route
 from gpuhc.engine.small import small_linkage
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.kernels.host.merges import find_parts
 from gpuhc.kernels.rules import SINGLE
 from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import Settings
@@ -92,7 +91,7 @@ def build_merges(
         how["connectivity"] = True
     if constraints.max_height is not None or len(order) < count - 1:
         rest = source.unlisted if isinstance(source, ListedPairs) and not is_connected else np.inf
-        merges, order = _completed(merges, order, count, ceiling, rest), np.arange(count - 1)
+        merges, order = completed(merges, order, count, ceiling, rest), np.arange(count - 1)
     return merges, order, how | (call.workers.describe() if call.workers else {})
 
 
@@ -141,27 +140,6 @@ def _merge_freely(
     return source, merges if twins is None else with_twins(twins, merges), plan
 
 
-def _completed(merges: Merges, order: HostArray, count: int, ceiling: float, rest: float) -> Merges:
-    """The merges, in order, before the first above the ceiling.
-
-    The clusters that are left lie `rest` apart, and join there if they may, or else at inf.
-    """
-    above = np.append(merges.heights[order] > ceiling, True)
-    made = Merges(*(part[order[: above.argmax()]] for part in merges))
-    leaders = slots_up_to(count)
-    find_parts(made.kept, made.gone, leaders)
-    parts = np.flatnonzero(leaders == slots_up_to(count)).astype(np.int32)
-    if rest <= ceiling and rest < np.inf:  # A tie, so the lowest member takes one after another.
-        ties = Merges(np.zeros_like(parts[1:]), parts[1:], np.full(len(parts) - 1, rest))
-        return joined(made, ties, None)
-    # In pairs, and then in pairs of pairs, so that the top of the tree is not deep.
-    places = np.arange(1, len(parts))
-    steps = places & -places
-    later = places[steps.argsort(kind="stable")]
-    top = Merges(parts[later - steps[later - 1]], parts[later], np.full(len(later), np.inf))
-    return joined(made, top, None)
-
-
 def _divide(opened: Opened, sizes: HostArray) -> tuple[Source, Merges]:
     """Also returns the source in whose units the heights are."""
     source, count, spare = opened.source, len(sizes), opened.memory - opened.taken
@@ -180,11 +158,3 @@ def _without_twins(opened: Opened, settings: Settings) -> tuple[Source, HostArra
     if is_small and settings.route is None and settings.memory_limit is None:
         return None
     return opened.source.without_twins(opened.memory - opened.taken)
-
-
-def with_twins(twins: HostArray, merges: Merges) -> Merges:
-    is_first = twins == slots_up_to(len(twins))
-    later = np.flatnonzero(~is_first).astype(np.int32)
-    later = later[twins[later].argsort(kind="stable")]
-    rows = np.flatnonzero(is_first).astype(np.int32)
-    return joined(Merges(twins[later], later, np.zeros(len(later))), merges, rows)

@@ -49,13 +49,13 @@ def merge_listed(
     call.note_stage(LISTED)
     call.progress.stage("Merging", 1.0)
     if method.rule == rules.SINGLE:
-        return _lightest_forest(upper, source.unlisted)
+        return lightest_forest(upper, source.unlisted)
     measure = Measure(measures.by_unlisted, 0, unlisted=source.unlisted)
     job = sizes, method.rule, measure, ceiling, opened.memory - opened.taken - needed
-    return merge_on_graph(call, Edges(_rows_of(upper), upper.indices, upper.data), *job, **tuning)
+    return merge_on_graph(call, Edges(rows_of(upper), upper.indices, upper.data), *job, **tuning)
 
 
-def _lightest_forest(upper: Any, unlisted: float) -> Merges:
+def lightest_forest(upper: Any, unlisted: float) -> Merges:
     from scipy.sparse.csgraph import minimum_spanning_tree
 
     raised, least = upper.copy(), np.finfo(np.float64).tiny
@@ -102,7 +102,7 @@ def merge_connected(
     return source, merges
 
 
-def _rows_of(matrix: Any) -> HostArray:
+def rows_of(matrix: Any) -> HostArray:
     return slots_up_to(matrix.shape[0]).repeat(np.diff(matrix.indptr))
 
 
@@ -123,7 +123,7 @@ def _edges_of(connectivity: Any, opened: Opened) -> tuple[HostArray, HostArray]:
     ends = entries.row[is_edge], entries.col[is_edge]
     places = np.minimum(*ends), np.maximum(*ends)
     upper = coo_array((np.ones(len(ends[0]), np.bool_), places), (count, count)).tocsr()
-    return _rows_of(upper), upper.indices.astype(np.int32, copy=False)
+    return rows_of(upper), upper.indices.astype(np.int32, copy=False)
 
 
 def _by_members(source: Source, sizes: HostArray, method: Method, squares: bool) -> Measure:

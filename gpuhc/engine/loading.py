@@ -26,8 +26,6 @@ from gpuhc.support.validation import as_numbers, count_rows, is_sparse
 
 # A job whose matrix and data take less than this is not worth asking the system about.
 _MODEST_BYTES = 1 << 26
-# Values read over all pairs, from which "auto" takes a GPU. An estimate: about 0.1 s of a CPU.
-GPU_WORK = 2e9
 
 
 @dataclass(frozen=True)

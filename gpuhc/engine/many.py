@@ -11,22 +11,24 @@ from typing import Any
 import numpy as np
 
 from gpuhc.devices.call import Call
-from gpuhc.devices.choice import open_device
+from gpuhc.devices.choice import Demand, gpu_gains, open_device
 from gpuhc.distances.methods import Method
 from gpuhc.distances.metrics import Metric
 from gpuhc.engine.build import build_linkage
 from gpuhc.engine.constraints import UNCONSTRAINED, Constraints
-from gpuhc.engine.loading import GPU_WORK, allowed_memory
+from gpuhc.engine.loading import allowed_memory
 from gpuhc.engine.small import link_batch, plain_rows
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.progress import Progress
-from gpuhc.support.settings import Settings
+from gpuhc.support.settings import Settings, usable_cores
 from gpuhc.support.validation import as_numbers, as_weights, count_rows, is_on_gpu, on_host
 
 # A tree of more rows than this keeps every core busy by itself.
 _ROWS_FOR_ONE_CORE = 4000
 # Rows squared times columns. A batch cannot be interrupted, so its trees must be quick.
 _MOST_VALUES = 4e9
+# One core's time for each of those.
+_VALUE_SECONDS = 7e-11
 
 
 def build_many(
@@ -42,7 +44,9 @@ def build_many(
     counts = np.array(trees.counts, np.float64)
     values = np.array([math.prod(y.shape) for y in trees.inputs], np.float64)
     work = counts * (values + 16 * counts)
-    device = open_device(settings, metric.function is None and work.sum() > GPU_WORK)
+    seconds = _VALUE_SECONDS * work.sum() / (settings.threads or usable_cores())
+    demand = Demand(seconds, work.sum(), 8 * work.sum(), 8 * values.sum())
+    device = open_device(settings, metric.function is None and gpu_gains(demand), arrays)
     with closing(Call(device, Progress(settings.progress), 0)) as call:
         # A condensed matrix and the copies of the input; a square matrix and its tiles.
         in_batch = 4 * counts * (counts + 32) + 40 * values + 512

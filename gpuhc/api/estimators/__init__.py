@@ -1,4 +1,4 @@
-"""scikit-learn's two agglomerative estimators, on gpuhc's trees."""
+"""scikit-learn's hierarchical estimators, on gpuhc's trees."""
 
 from importlib.util import find_spec
 
@@ -10,5 +10,6 @@ if not find_spec("sklearn"):
     )
 
 from gpuhc.api.estimators.agglomerative import AgglomerativeClustering, FeatureAgglomeration
+from gpuhc.api.estimators.hdbscan import HDBSCAN
 
-__all__ = ["AgglomerativeClustering", "FeatureAgglomeration"]
+__all__ = ["HDBSCAN", "AgglomerativeClustering", "FeatureAgglomeration"]

@@ -1,6 +1,5 @@
 """The estimators: scikit-learn's parameters in, and its attributes out."""
 
-import copy
 import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -8,12 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse
 from sklearn import cluster
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
 
-from gpuhc.api.estimators.trees import build_tree, number_clusters
+from gpuhc.api.estimators.base import CHECKED_HERE, Estimator, keep_parameters
+from gpuhc.api.estimators.connectivity import joined_up
+from gpuhc.api.estimators.trees import build_tree, number_by_node, number_clusters
 from gpuhc.api.estimators.weights import as_sample_weights, weigh_coordinates
-from gpuhc.devices.choice import is_client
 from gpuhc.distances.methods import find_method
 from gpuhc.distances.metrics import Metric, find_metric
 from gpuhc.kernels.arrays import HostArray
@@ -23,35 +22,17 @@ from gpuhc.tree.topology import Topology
 
 MetricName = str | Callable[..., Any]
 
-# gpuhc's own checks know all of its names.
-_CHECKED_HERE = dict.fromkeys(
-    ("linkage", "metric", "p", "backend", "threads", "memory_limit"), "no_validation"
-)
+_CHECKED_HERE = CHECKED_HERE | dict.fromkeys(("linkage", "p"), "no_validation")
+# Under a connectivity graph, scikit-learn measures these along the edges alone.
+_BY_EDGES = ("single", "complete", "average")
 _FITTED = (
     *("labels_", "children_", "distances_"),
     *("n_clusters_", "n_leaves_", "n_connected_components_"),
 )
 
 
-class _Agglomeration(BaseEstimator):
+class _Agglomeration(Estimator):
     """What the two estimators share. A leaf is a row of X for one, and a column for the other."""
-
-    backend: Any
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A Dask client can be neither pickled nor copied."""
-        state = super().__getstate__()
-        return {**state, "backend": "auto"} if is_client(self.backend) else state
-
-    def __sklearn_clone__(self) -> Self:
-        """Clones share a client."""
-        return BaseEstimator.__sklearn_clone__(copy.copy(self)).set_params(backend=self.backend)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.sparse = True
-        return tags
 
     def _check_parameters(self) -> Metric:
         self._validate_params()
@@ -66,8 +47,13 @@ class _Agglomeration(BaseEstimator):
     def _read(self, X: Any, metric: Metric, **checks: int) -> Any:
         if is_on_gpu(X) and len(X.shape) == 2:
             return as_numbers(validate_data(self, X, skip_check_array=True, **checks))
-        # The job checks a matrix of distances as it reads it.
-        finite = not (metric.pairwise or metric.name == "precomputed")
+        # The job checks a matrix of distances as it reads it, and a function may take NaN.
+        finite = not (metric.pairwise or metric.is_given or metric.function is not None)
+        if metric.is_given and scipy.sparse.issparse(X):
+            raise TypeError(
+                "The estimator needs dense distances. For a sparse matrix of listed pairs, use "
+                "gpuhc.linkage or gpuhc.cluster with unlisted=."
+            )
         X = as_numbers(X) if hasattr(X, "detach") else X
         return validate_data(self, X, accept_sparse="csr", ensure_all_finite=finite, **checks)
 
@@ -80,17 +66,17 @@ class _Agglomeration(BaseEstimator):
                 f"Cannot extract more clusters than there are leaves: n_clusters is "
                 f"{self.n_clusters}, and the tree has {count}."
             )
-        if self.connectivity is None:
-            fitted = self._fit_freely(leaves, metric, weights, is_encoded)
+        if self.connectivity is not None and find_method(self.linkage).name in _BY_EDGES:
+            fitted = self._fit_by_edges(leaves, metric, weights)
         else:
-            fitted = self._fit_on_graph(leaves, metric, weights)
+            fitted = self._fit_here(leaves, metric, weights, is_encoded)
         for name in _FITTED:
             if name in fitted:
                 setattr(self, name, fitted[name])
             elif hasattr(self, name):
                 delattr(self, name)
 
-    def _fit_freely(
+    def _fit_here(
         self, leaves: Any, metric: MetricName, weights: HostArray | None, is_encoded: bool
     ) -> dict[str, Any]:
         if callable(metric) and _returns_matrix(metric):
@@ -99,37 +85,44 @@ class _Agglomeration(BaseEstimator):
         if self.memory is not None:
             build = check_memory(self.memory).cache(build_tree, ignore=["settings"])
         settings = Settings(self.backend, self.threads, self.memory_limit)
-        topology = Topology(
-            build(leaves, is_encoded, self.linkage, metric, self.p, weights, settings)
-        )
+        graph, parts = None, 1
+        if self.connectivity is not None:
+            graph, parts = joined_up(self.connectivity, leaves, find_metric(metric, self.p), metric)
+        job = leaves, is_encoded, self.linkage, metric, self.p, weights, graph, settings
+        topology = Topology(build(*job))
         k, count = self.n_clusters, topology.n_leaves
         if k is None:
-            k = int((topology.levels[count:] >= self.distance_threshold).sum()) + 1
+            heights = topology.levels if graph is None else topology.heights
+            k = int((heights[count:] >= self.distance_threshold).sum()) + 1
+        labels, made = number_clusters(topology, k), count - 1
+        if graph is not None and self._stops_early(count):
+            labels, made = number_by_node(topology, k), count - k
         fitted = {
-            "labels_": number_clusters(topology, k),
-            "children_": topology.children,
+            "labels_": labels,
+            "children_": topology.children[:made],
             "n_clusters_": k,
             "n_leaves_": count,
-            "n_connected_components_": 1,
+            "n_connected_components_": parts,
         }
         if self.compute_distances or self.distance_threshold is not None:
-            fitted["distances_"] = topology.heights[count:]
+            fitted["distances_"] = topology.heights[count : count + made]
         return fitted
 
-    def _fit_on_graph(
+    def _stops_early(self, count: int) -> bool:
+        """Whether scikit-learn would leave out the merges above the cut, given a graph."""
+        if self.compute_full_tree != "auto":
+            return not self.compute_full_tree
+        return self.n_clusters is not None and self.n_clusters >= max(100, 0.02 * count)
+
+    def _fit_by_edges(
         self, leaves: Any, metric: MetricName, weights: HostArray | None
     ) -> dict[str, Any]:
         method = find_method(self.linkage).name
-        for option, is_used in {
-            f"linkage={self.linkage!r}": method not in ("ward", "complete", "average", "single"),
-            "sample_weight": weights is not None,
-            "p": self.p is not None,
-        }.items():
-            if is_used:
-                raise ValueError(
-                    "With a connectivity graph scikit-learn builds the tree, and it has no "
-                    f"{option}. Leave out one or the other."
-                )
+        if weights is not None or self.p is not None:
+            raise ValueError(
+                f"With a connectivity graph scikit-learn builds the {method} tree, and it has no "
+                f"{'sample_weight' if self.p is None else 'p'}. Use gpuhc.linkage, which does."
+            )
         names = inspect.signature(cluster.AgglomerativeClustering).parameters
         options = {name: getattr(self, name) for name in names}
         theirs = cluster.AgglomerativeClustering(**options | {"linkage": method, "metric": metric})
@@ -149,7 +142,8 @@ class AgglomerativeClustering(_Agglomeration, cluster.AgglomerativeClustering):
     """`sklearn.cluster.AgglomerativeClustering`, with its parameters, attributes and labels.
 
     `linkage` and `metric` take every method and metric of `gpuhc.linkage`, which also describes
-    `p`, `backend`, `threads` and `memory_limit`. With `connectivity`, scikit-learn builds the tree.
+    `p`, `backend`, `threads` and `memory_limit`. With `connectivity`, scikit-learn builds the
+    single, complete and average trees, for which it has rules of its own.
     """
 
     _parameter_constraints: ClassVar = (
@@ -172,7 +166,7 @@ class AgglomerativeClustering(_Agglomeration, cluster.AgglomerativeClustering):
         threads: int | None = None,
         memory_limit: int | str | None = None,
     ) -> None:
-        _keep_parameters(self, locals())
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight w counts as w identical rows.
@@ -220,7 +214,7 @@ class FeatureAgglomeration(_Agglomeration, cluster.FeatureAgglomeration):
         threads: int | None = None,
         memory_limit: int | str | None = None,
     ) -> None:
-        _keep_parameters(self, locals())
+        keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the columns of X. A row of weight w counts as w identical rows."""
@@ -248,7 +242,3 @@ class FeatureAgglomeration(_Agglomeration, cluster.FeatureAgglomeration):
         members = scipy.sparse.csr_array((np.ones(count), (np.arange(count), self.labels_)))
         sums = X @ members
         return (sums.toarray() if scipy.sparse.issparse(sums) else sums) / np.bincount(self.labels_)
-
-
-def _keep_parameters(estimator: BaseEstimator, arguments: dict[str, Any]) -> None:
-    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})

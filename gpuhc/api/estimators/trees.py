@@ -11,14 +11,16 @@ from sklearn.neighbors import BallTree
 
 from gpuhc.distances.methods import find_method
 from gpuhc.distances.metrics import Metric, find_metric
-from gpuhc.engine.algorithms.relabel import to_linkage
-from gpuhc.engine.build import build_linkage, build_merges, with_twins
+from gpuhc.engine.algorithms.relabel import to_linkage, with_twins
+from gpuhc.engine.build import build_linkage, build_merges
 from gpuhc.engine.clusters.ledger import Merges
+from gpuhc.engine.constraints import Constraints
 from gpuhc.engine.loading import open_distances
 from gpuhc.engine.plan import SPANNING
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.support.errors import InputError
 from gpuhc.support.settings import Settings
-from gpuhc.support.validation import RowError, warn_if_distances
+from gpuhc.support.validation import warn_if_distances
 from gpuhc.tree.cuts.flat import label_leaves
 from gpuhc.tree.topology import Topology
 
@@ -30,13 +32,20 @@ def build_tree(
     metric: Any,
     p: float | None,
     weights: HostArray | None,
+    connectivity: Any,
     settings: Settings,
 ) -> HostArray:
     """A linkage matrix. The method and metric come by name, which is how `memory` keys it."""
     rule, distance = find_method(method), find_metric(metric, p)
     distance = distance if is_encoded else distance.on_numbers()
-    if distance.name != "precomputed":
+    if not distance.is_given:
         warn_if_distances(rows)
+    elif isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.diagonal().any():
+        rows = rows.copy()
+        np.fill_diagonal(rows, 0)  # scikit-learn never reads it.
+    if connectivity is not None:
+        graph = Constraints(connectivity=connectivity)
+        return build_linkage(rows, rule, distance, weights, settings, graph)[0]
     # For the metrics of its trees, scikit-learn finds single linkage by Prim's algorithm.
     as_prim = rule.name == "single" and metric in BallTree.valid_metrics
     settings = replace(settings, route=SPANNING) if as_prim else settings
@@ -52,7 +61,7 @@ def build_tree(
         merges = with_twins(twins, Merges(*(field[order] for field in merges)))
         order = np.arange(len(weights) - 1)
     tree = to_linkage(merges, order)
-    return _in_prims_order(tree, merges.kept[order], merges.gone[order]) if as_prim else tree
+    return in_prims_order(tree, merges.kept[order], merges.gone[order]) if as_prim else tree
 
 
 def number_clusters(topology: Topology, k: int) -> HostArray:
@@ -65,7 +74,14 @@ def number_clusters(topology: Topology, k: int) -> HostArray:
     return label_leaves(topology, -np.array(heap)) - 1
 
 
-def _in_prims_order(tree: HostArray, first: HostArray, second: HostArray) -> HostArray:
+def number_by_node(topology: Topology, k: int) -> HostArray:
+    """scikit-learn's labels for a tree that stops at k clusters: in the order of their nodes."""
+    count = topology.n_leaves
+    nodes = topology.children[count - k :].ravel() if k > 1 else np.array([topology.root])
+    return label_leaves(topology, np.sort(nodes[nodes < 2 * count - k])) - 1
+
+
+def in_prims_order(tree: HostArray, first: HostArray, second: HostArray) -> HostArray:
     """Put first the side of each edge that a walk from row 0 reaches first."""
     topology = Topology(tree)
     size = topology.n_leaves, topology.n_leaves
@@ -76,7 +92,7 @@ def _in_prims_order(tree: HostArray, first: HostArray, second: HostArray) -> Hos
 
 
 def _subset(rows: Any, chosen: HostArray, metric: Metric) -> Any:
-    return rows[np.ix_(chosen, chosen)] if metric.name == "precomputed" else rows[chosen]
+    return rows[np.ix_(chosen, chosen)] if metric.is_given else rows[chosen]
 
 
 def _nearest_counted(
@@ -98,8 +114,8 @@ def _nearest_counted(
                     closer = distances < least[block.slots]
                     least[block.slots[closer]] = distances[closer]
                     nearest[block.slots[closer]] = target.slots[columns[closer]]
-    except RowError as error:
-        raise RowError(order[error.row], error.problem) from None
+    except InputError as error:
+        raise error.renumbered(lambda row: order[row]) from None
     twins = np.empty_like(slots)
     twins[order] = order[nearest]
     return twins

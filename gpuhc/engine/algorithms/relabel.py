@@ -9,8 +9,10 @@ import numpy as np
 
 from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.devices.interface import Device, in_ranges
+from gpuhc.distances.source import slots_up_to
 from gpuhc.engine.clusters.ledger import Merges
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.host.merges import find_parts
 from gpuhc.kernels.host.relabel import (
     fill_buckets,
     label_buckets,
@@ -28,6 +30,36 @@ def joined(first: Merges, second: Merges, slots: HostArray | None) -> Merges:
     if slots is not None:
         second = Merges(slots[second.kept], slots[second.gone], second.heights)
     return Merges(*(np.concatenate(parts) for parts in zip(first, second, strict=True)))
+
+
+def with_twins(twins: HostArray, merges: Merges) -> Merges:
+    """Each repeated row first joins its first copy, at 0. `merges` are among the first copies."""
+    is_first = twins == slots_up_to(len(twins))
+    later = np.flatnonzero(~is_first).astype(np.int32)
+    later = later[twins[later].argsort(kind="stable")]
+    rows = np.flatnonzero(is_first).astype(np.int32)
+    return joined(Merges(twins[later], later, np.zeros(len(later))), merges, rows)
+
+
+def completed(merges: Merges, order: HostArray, count: int, ceiling: float, rest: float) -> Merges:
+    """The merges, in order, before the first above the ceiling.
+
+    The clusters that are left lie `rest` apart, and join there if they may, or else at inf.
+    """
+    above = np.append(merges.heights[order] > ceiling, True)
+    made = Merges(*(part[order[: above.argmax()]] for part in merges))
+    leaders = slots_up_to(count)
+    find_parts(made.kept, made.gone, leaders)
+    parts = np.flatnonzero(leaders == slots_up_to(count)).astype(np.int32)
+    if rest <= ceiling and rest < np.inf:  # A tie, so the lowest member takes one after another.
+        ties = Merges(np.zeros_like(parts[1:]), parts[1:], np.full(len(parts) - 1, rest))
+        return joined(made, ties, None)
+    # In pairs, and then in pairs of pairs, so that the top of the tree is not deep.
+    places = np.arange(1, len(parts))
+    steps = places & -places
+    later = places[steps.argsort(kind="stable")]
+    top = Merges(parts[later - steps[later - 1]], parts[later], np.full(len(later), np.inf))
+    return joined(made, top, None)
 
 
 def sort_merges(merges: Merges, are_edges: bool, threads: int | None = 1) -> HostArray:
