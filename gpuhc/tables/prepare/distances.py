@@ -118,7 +118,7 @@ def _from_table(table: Table, roles: Roles) -> Selection:
     if label is None and len(names) == table.length + 1:
         label = names[0]
     elif label is None and len(names) != table.length:
-        label = find_label(table, names, takes_categories=False)
+        label = find_label(table, names)
     names = [name for name in names if name != label]
     count_points(np.broadcast_to(0.0, (table.length, len(names))))
 

@@ -10,6 +10,7 @@ from gpuhc.tables.prepare.columns import WORDS, Column, inspect_column
 from gpuhc.tables.prepare.encoding import FLAG, NUMBER, Floats
 from gpuhc.tables.read import headings
 from gpuhc.tables.read.cells import TEXT, cell_text, is_vector, read_numbers
+from gpuhc.tables.read.headings import SURELY
 from gpuhc.tables.read.table import Table
 
 IDENTIFIER, DATES, UNCLEAR = "an identifier", "dates", "unclear"
@@ -28,18 +29,18 @@ def judge_column(table: Table, name: str, column: Column) -> str | None:
     if len(table.columns) == 1:
         return None
     header = table.header(name)
-    meaning = headings.SURELY if _is_unnamed_first(table, name) else headings.names_things(header)
+    meaning = SURELY if _is_unnamed_first(table, name) else headings.names_things(header)
     if column.kind == WORDS and all(_DATE.fullmatch(cell_text(c)) for c in table.sample(name)):
         return DATES if table.sample(name) else None
-    if column.kind != NUMBER or (column.fault and meaning == headings.SURELY):
-        is_names = meaning == headings.SURELY and column.kind != FLAG
+    if column.kind != NUMBER or (column.fault and meaning == SURELY):
+        is_names = meaning == SURELY and column.kind != FLAG
         return IDENTIFIER if is_names and (column.fault or is_distinct(table, name)) else None
     if (np.floor(top := column.values[:_FEW_ROWS]) < top).any():
         return None
     values = column.values[np.isfinite(column.values)].astype(np.float64)
     if not values.size or column.unit or (values != np.floor(values)).any():
         return None
-    if meaning == headings.SURELY:
+    if meaning == SURELY:
         return None if headings.is_a_thing(header) and values.max() <= 1 else IDENTIFIER
     if _are_dates(values, header):
         return DATES
@@ -122,7 +123,13 @@ def is_distinct(table: Table, name: str) -> bool:
     return len(set(table.columns[name].tolist())) >= 0.9 * table.length
 
 
-def find_label(table: Table, candidates: list[str], *, takes_categories: bool) -> str | None:
+def find_label(
+    table: Table,
+    candidates: list[str],
+    *,
+    takes_categories: bool = False,
+    prefers_text: bool = False,
+) -> str | None:
     """The column that names the rows: an unnamed first one, distinct text, or an identifier."""
     if not candidates or len(table.columns) == 1:
         return None
@@ -144,10 +151,11 @@ def find_label(table: Table, candidates: list[str], *, takes_categories: bool) -
         candidates = [first] if first in candidates and is_sure else []
     for name in candidates:
         if (is_text(table, name) or is_padded_codes(table, name)) and is_distinct(table, name):
-            if name == first:
+            if name == first or prefers_text:
                 return name
-            # A counter says less about a row than text does.
-            return next((other for other in identifiers if not _counts(table, other)), name)
+            # Such text is often personal, and names are kept with the tree.
+            declared = (n for n in identifiers if headings.names_things(table.header(n)) == SURELY)
+            return next(declared, name)
     return next(identifiers, None)
 
 
@@ -162,10 +170,6 @@ def find_text(table: Table, candidates: list[str]) -> str | None:
 
     texts = [name for name in candidates if is_text(table, name) and varies(name)]
     return max((name for name in texts if spaces(name)), key=spaces, default=None)
-
-
-def _counts(table: Table, name: str) -> bool:
-    return headings.names_things(table.header(name)) is None
 
 
 def _is_unnamed_first(table: Table, name: str) -> bool:

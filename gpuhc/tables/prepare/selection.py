@@ -109,7 +109,10 @@ def select(table: Table, roles: Roles, metric: Metric, *, of_rows: bool = True) 
     if label is None and roles.names is None:
         has_vectors = any(map(is_vectors, chosen or ()))
         label = (has_vectors and identifiers.find_text(table, free)) or identifiers.find_label(
-            table, free, takes_categories=takes_categories and chosen is None
+            table,
+            free,
+            takes_categories=takes_categories and chosen is None,
+            prefers_text=metric.on_globe,
         )
 
     variables: dict[str, Column] = {}

@@ -48,7 +48,7 @@ def find_triangle(
         return None  # a title above a header
     if not is_named:
         square = _with_diagonal(square, is_upper=steps == {-1}, decimal=decimal)
-    headers = ["", *as_text(square[:, 0]).tolist()]
+    headers = ["name", *as_text(square[:, 0]).tolist()]
     columns = dict(zip(column_names(headers), square.T, strict=True))
     row_numbers = np.resize(rows + 1, len(square))
     return Table(headers, columns, len(square), row_numbers=row_numbers, decimal=decimal)
