@@ -63,3 +63,35 @@ def close_row(
         value = update(rule, row[kept], row[gone], height, sizes[kept], sizes[gone], size)
         row[kept] = value if earlier < merge else math.inf
         row[gone] = math.inf
+
+
+# Two passes of `for_cells` make a smaller matrix of the clusters that are left.
+
+
+@shared
+def gather_cell(
+    row: int,
+    column: int,
+    matrix: DeviceArray,
+    rows: DeviceArray,
+    slots: DeviceArray,
+    out: DeviceArray,
+) -> None:
+    out[row, column] = matrix[np.uint64(rows[row]), np.uint64(slots[column])]
+
+
+@shared
+def mirror_current(
+    row: int,
+    column: int,
+    out: DeviceArray,
+    top: int,
+    left: int,
+    born: DeviceArray,
+    synced: DeviceArray,
+) -> None:
+    """Of a pair's two cells, one has caught up with both clusters."""
+    a, b = np.uint64(top + row), np.uint64(left + column)
+    if a <= b:
+        value = out[a, b] if born[b] <= synced[a] else out[b, a]
+        out[a, b] = out[b, a] = value if a < b else math.inf

@@ -7,12 +7,16 @@ A kernel that walks repeats `next_move`, carries the move out, and hands the sca
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.jit import shared
 from gpuhc.kernels.rules import NOBODY, precedes
 
 # Places in Ledger.counters.
 MERGES, DEPTH, CURSOR = range(3)
+# What a cluster does in a round. One that scans has lost its nearest to a merge.
+RESTS, MERGES_POINTS, MERGES_CLUSTERS, SCANS = range(4)
 
 
 class Ledger(NamedTuple):
@@ -152,11 +156,23 @@ def record_scan(ledger: Ledger, greedy: bool, slot: int, nearest: int, distance:
 
 
 @shared
-def log_round(item: int, ledger: Ledger, first: int, pairs: DeviceArray) -> None:
-    """`pairs` holds the round's kept slots, then its gone ones."""
-    kept = pairs[item]
-    ledger.kept[first + item] = kept
-    ledger.gone[first + item] = pairs[len(pairs) // 2 + item]
+def choose_move(
+    item: int, slots: DeviceArray, ledger: Ledger, moves: DeviceArray, stays: DeviceArray
+) -> None:
+    slot, nearest = np.uint64(slots[item]), ledger.nearest
+    partner = np.uint64(nearest[slot])
+    third = np.uint64(nearest[partner])
+    move = SCANS if np.uint64(nearest[third]) == partner else RESTS
+    if third == slot:
+        are_points = ledger.born[slot] == 0 and ledger.born[partner] == 0
+        move = RESTS if partner < slot else MERGES_POINTS if are_points else MERGES_CLUSTERS
+    moves[item], stays[item] = move, third != slot or slot < partner
+
+
+@shared
+def log_round(item: int, ledger: Ledger, first: int, slots: DeviceArray) -> None:
+    ledger.kept[first + item] = kept = slots[item]
+    ledger.gone[first + item] = ledger.nearest[kept]
     ledger.heights[first + item] = ledger.distances[kept]
 
 

@@ -1,6 +1,5 @@
 """Passes cut into shares, on either device. The shares run here, one after another."""
 
-
 import numpy as np
 import pytest
 

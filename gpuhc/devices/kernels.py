@@ -72,8 +72,8 @@ class SearchKernels(Protocol):
 class MatrixKernels(Protocol):
     def update_rows(
         self, matrix: DeviceArray, ledger: Ledger, slots: DeviceArray, scan: bool
-    ) -> DeviceArray:
-        """Catch rows up with the log. With `scan`, return their nearest slots."""
+    ) -> None:
+        """Catch rows up with the log. With `scan`, record their nearest slots in the ledger."""
 
     def merge_rows(self, rule: int, matrix: DeviceArray, ledger: Ledger, count: int) -> None:
         """Carry out the `count` merges that are logged but not yet committed."""

@@ -216,7 +216,8 @@ def _fastest(job: Job, tuning: Tuning, routes: list[str]) -> tuple[str, str]:
         return routes[0], "it is the only route for this job"
     if job.metric.function is not None:
         return MATRIX, "a Python function is slow, and this route calls it once for each pair"
-    if count <= tuning.small_job * _search_handicap(job, tuning):
+    # Below a height, a search and a few rounds are all that is needed.
+    if count <= tuning.small_job * (1 if job.ceiling < math.inf else _search_handicap(job, tuning)):
         return MATRIX, "the matrix is small"
     if SPANNING in routes:
         return SPANNING, "single linkage needs only each group's nearest neighbour"

@@ -93,7 +93,14 @@ def _on_matrix(
     call.progress.stage("Computing distances", filling / (filling + 6 * len(slots) ** 2))
     matrix = square_matrix(source, slots, squares, sizes if weighs else None)
     call.progress.stage("Merging", 1.0)
-    clusters = MatrixClusters(source, matrix, sizes, method.rule)
+    return _merge_matrix(MatrixClusters(source, matrix, sizes, method.rule), method)
+
+
+def _merge_matrix(clusters: MatrixClusters, method: Method) -> Merges:
     # Under single linkage a union can take over a tie from a third cluster, which rounds miss.
     greedy = method.inverts or method.rule == rules.SINGLE
-    return merge_closest(clusters) if greedy else merge_reciprocal(clusters)
+    merges = (merge_closest if greedy else merge_reciprocal)(clusters, clusters.thinned_at)
+    if clusters.merged == clusters.count - 1:
+        return merges
+    alive = clusters.alive()
+    return joined(merges, _merge_matrix(clusters.compacted(alive), method), alive)

@@ -50,9 +50,8 @@ def update_rows(
     ledger: Ledger,
     slots: DeviceArray,
     scan: bool,
-    out: DeviceArray,
 ) -> None:
-    """Catch rows up. With `scan`, `out` gets their nearest slots."""
+    """Catch rows up. With `scan`, record their nearest slots."""
     merges = ledger.counters[MERGES]
     # Rows that lie close together read the same pages, so they take the log a part at a time.
     for until in range(min(_LOG_PART, merges), merges + _LOG_PART, _LOG_PART):
@@ -60,7 +59,7 @@ def update_rows(
             catch_up_to(matrix, ledger, slot, min(until, merges), True, 0, 1)
             ledger.synced[slot] = max(ledger.synced[slot], min(until, merges))
     for item in range(start, stop if scan else start):
-        out[item] = scan_row(matrix, ledger, False, slots[item])
+        scan_row(matrix, ledger, False, slots[item])
 
 
 @cache

@@ -56,9 +56,7 @@ def _scan(row: DeviceArray, lanes: int) -> tuple[int, float]:
 
 @cache
 def make_update_rows(lanes: int) -> Any:
-    def update_rows(
-        matrix: DeviceArray, ledger: Ledger, slots: DeviceArray, scan: bool, out: DeviceArray
-    ) -> None:
+    def update_rows(matrix: DeviceArray, ledger: Ledger, slots: DeviceArray, scan: bool) -> None:
         places = cuda.shared.array(lanes, np.int32)
         values = cuda.shared.array(lanes, np.float64)
         lane, item = cuda.threadIdx.x, cuda.blockIdx.x
@@ -72,7 +70,6 @@ def make_update_rows(lanes: int) -> Any:
             place, least = _first_minimum(place, least, places, values)
             if lane == 0:
                 record_scan(ledger, False, slot, place, least)
-                out[item] = place
 
     return kernel(update_rows, lanes)
 

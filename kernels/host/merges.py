@@ -48,29 +48,6 @@ def match_hashes(hashes: HostArray, number: int, tables: int, twins: HostArray) 
 
 
 @lean_jit
-def pick_reciprocal(
-    alive: HostArray, nearest: HostArray, pairs: HostArray, stale: HostArray, merging: HostArray
-) -> tuple[int, int, int]:
-    """Find a round's pairs and the rows that it outdates, and drop the gone slots from `alive`."""
-    pair_count = stale_count = alive_count = 0
-    for slot in alive:
-        partner = nearest[slot]
-        merging[slot] = nearest[partner] == slot
-        if merging[slot] and slot < partner:
-            pairs[0, pair_count], pairs[1, pair_count] = slot, partner
-            pair_count += 1
-    for slot in alive:
-        if merging[slot] and nearest[slot] < slot:
-            continue
-        alive[alive_count] = slot
-        alive_count += 1
-        if merging[nearest[slot]]:
-            stale[stale_count] = slot
-            stale_count += 1
-    return pair_count, stale_count, alive_count
-
-
-@lean_jit
 def add_sizes(kept: HostArray, gone: HostArray, sizes: HostArray) -> None:
     """Leaves 0 in the slots that are gone."""
     for merge in range(len(kept)):

@@ -41,7 +41,7 @@ class Batch(NamedTuple):
     lengths: HostArray  # (merges,)
     parts: HostArray  # (merges, 2) the slots of the two means
     births: HostArray  # (merges, 2) when those were formed
-    suspects: HostArray  # (most, 2) the slots whose lists ran out, and when
+    suspects: HostArray  # (most,) the slots whose lists ran out
     scanned: HostArray  # (most,) the slots whose place in the tournament changed
     hubs: HostArray  # (h,) clusters that grow fast, and so may be anybody's nearest
     hub_lists: HostArray  # (h, long k) their nearest
@@ -84,8 +84,7 @@ def _scan(ledger: Ledger, lists: Lists, batch: Batch, slot: int) -> None:
     else:
         other, distance = _first_listed(ledger, lists, slot)
         if other == NOBODY and ledger.checked[slot] < 0:  # Its bound is now the lowest of all.
-            batch.suspects[batch.counts[SUSPECTS], 0] = slot
-            batch.suspects[batch.counts[SUSPECTS], 1] = ledger.counters[MERGES] - start
+            batch.suspects[batch.counts[SUSPECTS]] = slot
             batch.counts[SUSPECTS] += 1
             distance = math.inf
     batch.scanned[batch.counts[SCANS]] = slot
@@ -167,7 +166,7 @@ class Check(NamedTuple):
     """The clusters that the batch touched, with the suspects first."""
 
     slots: HostArray  # (touched,) their first members
-    since: HostArray  # (touched,) the first merge of the batch for which each must answer
+    since: HostArray  # (touched,) the first merge of the batch at which each stands
     until: HostArray  # (touched,) the merge that takes it, or one past the last
     among: HostArray  # (suspects, touched) distances
     found: HostArray  # (suspects, k) their nearest among the untouched

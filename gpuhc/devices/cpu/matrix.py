@@ -1,7 +1,5 @@
 """The stored matrix's kernels on the CPU."""
 
-import numpy as np
-
 from gpuhc.devices.interface import TASK_VALUES, Device, in_ranges
 from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cpu import matrix as matrix_kernels
@@ -14,17 +12,15 @@ class CpuMatrix:
 
     def update_rows(
         self, matrix: DeviceArray, ledger: Ledger, slots: DeviceArray, scan: bool
-    ) -> DeviceArray:
-        out = self.device.empty((len(slots),), np.int32)
+    ) -> None:
         in_ranges(
             self.device,
             lambda start, stop: matrix_kernels.update_rows(
-                start, stop, matrix, ledger, slots, scan, out
+                start, stop, matrix, ledger, slots, scan
             ),
             len(slots),
             min(len(matrix), TASK_VALUES / 16),
         )
-        return out
 
     def merge_rows(self, rule: int, matrix: DeviceArray, ledger: Ledger, count: int) -> None:
         kernel = matrix_kernels.make_merge_rows(rule)

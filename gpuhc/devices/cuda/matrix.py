@@ -19,14 +19,10 @@ class CudaMatrix:
 
     def update_rows(
         self, matrix: DeviceArray, ledger: Ledger, slots: DeviceArray, scan: bool
-    ) -> DeviceArray:
-        lanes, out = (
-            self.device.geometry.row_lanes,
-            self.device.scratch("minima", (len(slots),), np.int32),
-        )
+    ) -> None:
+        lanes = self.device.geometry.row_lanes
         kernel = matrix_kernels.make_update_rows(lanes)
-        self.device.launch(kernel, (len(slots),), (lanes,), matrix, ledger, slots, scan, out)
-        return out
+        self.device.launch(kernel, (len(slots),), (lanes,), matrix, ledger, slots, scan)
 
     def merge_rows(self, rule: int, matrix: DeviceArray, ledger: Ledger, count: int) -> None:
         lanes = self.device.geometry.row_lanes

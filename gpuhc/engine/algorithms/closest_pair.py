@@ -68,7 +68,7 @@ class _RunAhead:
             lengths=np.empty(most, np.int32),
             parts=np.empty((most, 2), np.int32),
             births=np.empty((most, 2), np.int32),
-            suspects=np.empty((most, 2), np.int32),
+            suspects=np.empty(most, np.int32),
             scanned=np.empty(64 * most, np.int32),
             hubs=np.full(_HUBS, NOBODY, np.int32),
             hub_lists=np.full((_HUBS, long), NOBODY, np.int32),
@@ -95,7 +95,7 @@ class _RunAhead:
         mean_slots, check = self._measure(kept)
         count = run_ahead.first_miss(check, kept, gone, heights)
         is_union = mean_slots >= self.count
-        stands = (check.until >= count) & ~(is_union & (check.since > count))
+        stands = (check.since <= count) & (count <= check.until)
         run_ahead.keep_merges(self.ledger, self._lists, self._batch, check, stands, count)
         if count:
             grown = check.slots[stands & is_union]
@@ -108,11 +108,11 @@ class _RunAhead:
         """Each suspect's distances. Also returns where the touched clusters' means are."""
         batch, made = self._batch, len(kept)
         unions = self.count + slots_up_to(made)
-        ran_out, when = batch.suspects[: batch.counts[SUSPECTS]].T
+        ran_out = batch.suspects[: batch.counts[SUSPECTS]]
         parts = batch.parts[:made].ravel()
         others = np.setdiff1d(parts[parts < self.count], ran_out)
         mean_slots = np.concatenate([unions, ran_out, others])
-        since = np.concatenate([slots_up_to(made) + 1, when, np.zeros_like(others)])
+        since = np.concatenate([slots_up_to(made) + 1, np.zeros(len(mean_slots) - made, np.int32)])
         order, until = mean_slots.argsort(), np.full(len(mean_slots), made, np.int32)
         until[order[np.searchsorted(mean_slots[order], parts)]] = slots_up_to(2 * made) // 2
         suspects = mean_slots[: made + len(ran_out)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuhc.devices.call import Call
 from gpuhc.devices.interface import Device
+from gpuhc.devices.selection import select, sort_by_label
 from gpuhc.distances.source import slots_up_to
 from gpuhc.engine.clusters.means import ClusterMeans
 from gpuhc.engine.neighbors.kdtree import KdIndex
@@ -48,8 +49,8 @@ class Clusters(ABC):
         self.ledger = new_ledger(device, sizes)
 
     @abstractmethod
-    def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
-        """Find each slot's nearest cluster. Return the slots, in any order, and what they found."""
+    def scan(self, slots: DeviceArray) -> None:
+        """Record each slot's nearest cluster in the ledger."""
 
     @abstractmethod
     def _walk(self, greedy: bool) -> None: ...
@@ -69,25 +70,30 @@ class Clusters(ABC):
     def alive(self) -> HostArray:
         return np.flatnonzero(self.device.download(self.ledger.born) != NOBODY).astype(np.int32)
 
-
-class RoundClusters(Clusters):
     @abstractmethod
     def round_gain(self, pairs: int, scans: int) -> float:
         """What a round saves over making its merges one at a time, in a unit of the store's own."""
 
     @abstractmethod
-    def _merge_pairs(self, pairs: HostArray, held: DeviceArray) -> None: ...
+    def _merge_pairs(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None: ...
 
-    def merge_pairs(self, pairs: HostArray) -> None:
-        """`pairs` holds disjoint reciprocal pairs: the kept slots, then the gone ones."""
-        device, count, held = self.device, len(pairs) // 2, self.device.upload(pairs)
-        device.for_each(walk.log_round, count, self.ledger, self.merged, held, cost=16)
-        self._merge_pairs(pairs, held)
-        device.for_each(walk.commit_round, count, self.ledger, self.merged, count, cost=16)
+    def moves(self, alive: DeviceArray) -> tuple[DeviceArray, list[int], DeviceArray]:
+        """Those with a move in this round, by move; where each move ends; and all that stay."""
+        device, count = self.device, len(alive)
+        moves, stays = device.empty((count,), np.uint8), device.empty((count,), np.bool_)
+        device.for_each(walk.choose_move, count, alive, self.ledger, moves, stays, cost=16)
+        return *sort_by_label(device, alive, moves, walk.SCANS), select(device, alive, stays)
+
+    def merge_pairs(self, slots: DeviceArray, of_points: int) -> None:
+        """Each takes in its nearest. The first `of_points` are pairs of single points."""
+        device, ledger, count = self.device, self.ledger, len(slots)
+        device.for_each(walk.log_round, count, ledger, self.merged, slots, cost=16)
+        self._merge_pairs(slots, ledger.gone[self.merged : self.merged + count], of_points)
+        device.for_each(walk.commit_round, count, ledger, self.merged, count, cost=16)
         self.merged += count
 
 
-class TreeClusters(RoundClusters):
+class TreeClusters(Clusters):
     """Means in a k-d tree."""
 
     def __init__(self, means: ClusterMeans, sizes: HostArray) -> None:
@@ -95,17 +101,16 @@ class TreeClusters(RoundClusters):
         self.means, self.index = means, KdIndex(means, slots_up_to(means.count))
         means.origin = None  # The walk's merges are in no log that a worker could replay.
 
-    def scan(self, slots: HostArray) -> tuple[HostArray, HostArray]:
+    def scan(self, slots: DeviceArray) -> None:
         neighbors = self.index.nearest(slots, 1)
         self.device.for_each(walk.record_search, len(slots), self.ledger, *neighbors, cost=16)
-        return self.device.download(neighbors.queries), self.device.download(neighbors.found)[:, 0]
 
     def round_gain(self, pairs: int, scans: int) -> float:
         return 6.0 * pairs - scans - 1500 - (self.count - self.merged) / 200
 
-    def _merge_pairs(self, pairs: HostArray, held: DeviceArray) -> None:
-        self.means.merge_any(*pairs.reshape(2, -1))
-        self.index.note_merges(*pairs.reshape(2, -1))
+    def _merge_pairs(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
+        self.means.merge(kept, gone, of_points)
+        self.index.note_merges(kept, gone)
 
     def _walk(self, greedy: bool) -> None:
         self.index.walk(self.ledger, greedy, self.means.halves, 4096)

@@ -63,14 +63,6 @@ class ClusterMeans(DenseRows):
         if self._index is not None:
             self._index.note_merges(kept, gone)
 
-    def merge_any(self, kept: HostArray, gone: HostArray) -> None:
-        """`merge`, for pairs in any order."""
-        rows = self.device.download(self.means.places)[:, 1]
-        has_row = (rows[kept] | rows[gone]) != 0
-        order = np.concatenate([np.flatnonzero(~has_row), np.flatnonzero(has_row)])
-        pairs = self.device.upload(kept[order]), self.device.upload(gone[order])
-        self.merge(*pairs, len(order) - int(np.count_nonzero(has_row)))
-
     def search(
         self, queries: DeviceArray, alive: DeviceArray, width: int, ceiling: float, stalled: bool
     ) -> tuple[Neighbors, bool]:
