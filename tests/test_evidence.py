@@ -203,13 +203,22 @@ def test_gap_statistic_separates_planted_groups_from_noise(metric):
         assert gap.first_sufficient_k(gaps) == k
 
 
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [("ward", "euclidean"), ("average", "euclidean"), ("ward", "cosine"), ("single", "cityblock")],
+)
+def test_gap_statistic_starts_from_the_trees_own_sums_of_squares(method, metric):
+    tree = gpuhc.cluster(noise(40, 4), method, metric, sample_weight=np.arange(40) % 3 + 1)
+    found = np.exp(tree.gap_statistic(5, 2)["log_within"][1:])
+    np.testing.assert_allclose(found, tree.scores(5)["within_ss"])
+
+
 def test_gap_statistic_of_a_large_tree_is_from_a_sample(monkeypatch):
     monkeypatch.setattr(gap, "MOST_ROWS", 90)
     tree = gpuhc.cluster(planted(300, 6))
     gaps = tree.gap_statistic(5, 10)
     assert (gaps.attrs["sampled"], gap.first_sufficient_k(gaps)) == (90, 3)
-    whole = tree.gap_statistic(5, 2, exact=True)
-    np.testing.assert_allclose(np.exp(whole["log_within"][1:]), tree.scores(5)["within_ss"])
+    assert tree.gap_statistic(5, 2, exact=True).attrs["sampled"] == 0
 
 
 def test_what_cannot_be_resampled_is_refused():

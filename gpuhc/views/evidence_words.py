@@ -16,6 +16,7 @@ def stability_word(jaccard: float) -> str:
     """Hennig's reading of a cluster's mean Jaccard index."""
     if math.isnan(jaccard):
         return "too small to test"
+    jaccard = round(jaccard, 2)  # As it is shown beside the word.
     if jaccard >= 0.75:
         return "highly stable" if jaccard >= 0.85 else "stable"
     if jaccard >= 0.6:
@@ -33,6 +34,7 @@ def stability_note(stability: pd.Series, word: str = "row") -> str:
 
 
 def agreement_word(adjusted_rand: float) -> str:
+    adjusted_rand = round(adjusted_rand, 2)
     if adjusted_rand >= 0.65:
         return "almost the same groups" if adjusted_rand >= 0.9 else "strong agreement"
     if adjusted_rand >= 0.3:

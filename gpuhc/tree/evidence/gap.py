@@ -99,14 +99,18 @@ def _log_within(
 ) -> HostArray:
     """The logarithm of the within-cluster sum of squares, for k = 1 to `last`."""
     metric, settings = resampler.tree.metric, resampler.settings
-    if metric.euclidean or metric.squared_euclidean:
+    if resampler.tree.method.name == "ward" and metric.euclidean and topology.top > 0:
+        # Each of Ward's merges adds half of its squared height.
+        added = np.square(topology.heights[topology.n_leaves :] / topology.top) / 2
+        within, log_unit = np.cumsum(added)[::-1][:last], 2 * np.log(topology.top)
+    elif metric.euclidean or metric.squared_euclidean:
         groups, masses = Groups.of(topology, last), topology.masses(weights)
         members = groups.in_leaf_order(topology, masses)
         with open_pairs(rows, metric, settings, None) as pairs:
             moments = Moments(pairs, members)
         least = moments.scatters.sum()
-        added = [moments.merge(*groups.joined_at(topology, k)) for k in range(last, 1, -1)]
-        within, log_unit = np.cumsum([least, *added])[::-1], np.log(pairs.unit)
+        gains = [moments.merge(*groups.joined_at(topology, k)) for k in range(last, 1, -1)]
+        within, log_unit = np.cumsum([least, *gains])[::-1], np.log(pairs.unit)
         log_unit *= pairs.coordinate_power
     else:
         curves = Scorer(topology, weights, lambda: rows, metric, settings).curves(last, True)

@@ -16,7 +16,12 @@ from gpuhc.support.settings import Settings
 from gpuhc.tree.cuts.flat import check_count
 from gpuhc.tree.topology import Topology
 from gpuhc.views.outline import Floats, Indices, evenly_spaced_leaves
-from gpuhc.views.variables import common_categories, is_categorical, means_and_deviations
+from gpuhc.views.variables import (
+    MOST_CATEGORIES,
+    common_categories,
+    is_categorical,
+    means_and_deviations,
+)
 
 if TYPE_CHECKING:
     from gpuhc.tree.clustering import Clustering
@@ -61,6 +66,9 @@ def table_cells(
     notes, n = [], tree.topology.n_leaves
     if len(chosen) < table.shape[1] and isinstance(variables, Integral):
         notes.append(f"The {len(chosen):,} most variable of {table.shape[1]:,} variables.")
+    kinds = [kind for kind in table.dtypes.iloc[chosen] if isinstance(kind, pd.CategoricalDtype)]
+    if any(len(kind.categories) > MOST_CATEGORIES for kind in kinds):
+        notes.append(f"A variable's {MOST_CATEGORIES} commonest categories.")
     if tree.info.get("log"):
         notes.append("Logarithms as in the clustering.")
     column_tree, order = None, np.arange(len(names))
