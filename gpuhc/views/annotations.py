@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import count, cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gpuhc.tables.read.table import series_text
 from gpuhc.tree.clustering import Clustering
 from gpuhc.views.evidence_words import holds_groups
 from gpuhc.views.outline import Indices
@@ -44,21 +44,34 @@ def color_keys(tree: Clustering) -> list[ColorKey]:
             if np.isfinite(column).any():
                 keys.append(_shaded(str(name), column, next(ends)))
         elif 0 < column.nunique() <= max(len(_GROUP_COLORS), column.count() / 2):
-            codes, labels, has_others = _groups(column)
+            codes, labels, has_others = _groups(tree, column)
             colors = [_GROUP_COLORS[next(turns) % len(_GROUP_COLORS)] for _ in labels]
             others = [_OTHER] * has_others, ["others"] * has_others
             keys.append(ColorKey(str(name), codes, colors + others[0], labels + others[1]))
     return keys
 
 
-def _groups(column: pd.Series) -> tuple[Indices, list[str], bool]:
+def group_labels(tree: Clustering, name: str, groups: Iterable[Any]) -> list[str]:
+    """Some values of an annotation, each as its first row typed it: 1999 and 007 are not floats."""
+    prepared = tree.prepared
+    assert prepared.annotations is not None
+    column = prepared.annotations[name]
+    if not pd.api.types.is_float_dtype(column):
+        return [str(group) for group in groups]
+    if prepared.as_typed is None or name not in prepared.as_typed:
+        return [f"{group:.15g}" for group in groups]
+    items = [int((column == group).argmax()) for group in groups]
+    return [cell.removesuffix(".0") for cell in prepared.cells(items, [name])[name]]
+
+
+def _groups(tree: Clustering, column: pd.Series) -> tuple[Indices, list[str], bool]:
     """The commonest groups keep a code of their own, and the rest share the next."""
     codes, groups = pd.factorize(column, sort=True)
     common = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: len(_GROUP_COLORS)]
     common.sort()
     recoded = np.append(np.full(len(groups), len(common)), -1)
     recoded[common] = np.arange(len(common))
-    labels = series_text(pd.Series(groups[common])).tolist()
+    labels = group_labels(tree, column.name, groups[common])
     return recoded[codes], labels, len(common) < len(groups)
 
 

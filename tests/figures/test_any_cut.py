@@ -128,6 +128,14 @@ def test_annotations_colour_the_leaves_and_the_map():
         tree.plot_map(2, color_by="size")
 
 
+def test_codes_are_shown_as_typed(tmp_path):
+    (tmp_path / "t.csv").write_text("x,year,agent\n1,1999,007\n2,2008,007\n4,1999,12\n8,,12\n")
+    from_file = gpuhc.cluster(tmp_path / "t.csv", annotate=["year", "agent"])
+    assert [key.labels for key in color_keys(from_file)] == [["1999", "2008"], ["007", "12"]]
+    from_lists = gpuhc.cluster(noise(4), annotate={"year": [1999, 2008, 1999, np.nan]})
+    assert color_keys(from_lists)[0].labels == ["1999", "2008"]
+
+
 def test_places_are_mapped_across_the_date_line():
     places = np.array([[-17, 178.0], [-17.5, 179.9], [-16, -179.9], [-14, -172]])
     tree = gpuhc.cluster(places, "complete", "km")
