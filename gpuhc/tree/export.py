@@ -12,7 +12,7 @@ from gpuhc.kernels.arrays import HostArray
 from gpuhc.tree.topology import Topology
 
 # An underscore is not plain: outside quotes, Newick reads it as a space.
-_PLAIN_NEWICK = re.compile(r"[A-Za-z0-9.+-]+")
+_PLAIN_NEWICK = re.compile(r"[A-Za-z0-9./+-]+")
 _LINE_BREAKS = re.compile(r"[\r\n]+")
 _UNSAFE_IN_R = re.compile(r'[^ -~]|["\\]')
 # SciPy's Ward is R's ward.D2, and its weighted is R's mcquitty.
