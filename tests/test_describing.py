@@ -341,6 +341,12 @@ def test_listed_pairs_score_as_their_full_matrix():
     assert (found.tolist(), distances.tolist()) == ([labels[7], 0, labels[9]], [0, 3.5, 1])
 
 
+def test_listed_pairs_suggest_the_groups_that_they_link():
+    pairs = sparse.coo_array((np.linspace(0, 0.2, 40), np.arange(80).reshape(40, 2).T), (80, 80))
+    tree = gpuhc.cluster(pairs, metric="precomputed", unlisted=1)
+    assert tree.cut().tolist() == np.repeat(np.arange(1, 41), 2).tolist()
+
+
 def test_listed_pairs_are_described_in_linear_memory(monkeypatch):
     for name in ("SCORES", "MAP"):
         monkeypatch.setattr(scorer, name, (1000, 500))

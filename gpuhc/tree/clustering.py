@@ -213,8 +213,8 @@ class Clustering:
         self, by: str = "silhouette", k_max: int = K_MAX, *, exact: bool | None = None
     ) -> Cut:
         """The default cut of a tree that remembers none. It may set small branches aside."""
-        if by == "silhouette" and (limit := self._cutter.max_height) is not None:
-            return self._cutter.by_rule({"height": limit}, exact)
+        if by == "silhouette" and (height := self._cutter.natural_height(k_max)) is not None:
+            return self._cutter.by_rule({"height": height}, exact)
         if by == "silhouette" and self.topology.top > 0:
             rule = self._suggester(exact).default_rule(scored_ks(self.topology, k_max))
         else:

@@ -71,6 +71,14 @@ class Cutter:
         cut = self._keep((digest, repr(rule), exact), make)
         return cut.with_titles(labels.titles) if labels.titles else cut
 
+    def natural_height(self, k_max: int) -> float | None:
+        """Where the tree stops, or where listed pairs end and leave more than `k_max` clusters."""
+        unlisted, levels = self._metric.unlisted, self._topology.levels
+        if self.max_height is not None or not unlisted:
+            return self.max_height
+        are_listed = ~np.isclose(levels, unlisted, rtol=1e-9, atol=0)
+        return float(levels[are_listed & (levels < unlisted)].max()) if (~are_listed).sum() >= k_max else None
+
     def _nodes(self, rule: dict[str, Any]) -> HostArray:
         topology, limit = self._topology, self.max_height
         k, height = rule.get("k"), rule.get("height")
@@ -98,7 +106,8 @@ class Cutter:
             return dynamic_labels(pairs, self._topology, self._weights, *shape)
 
     def _keep(self, key: Hashable, make: Callable[[], Cut]) -> Cut:
-        cut = self._kept[key] = self._kept.pop(key, None) or make()
+        kept = self._kept.pop(key, None)
+        cut = self._kept[key] = kept or make()
         room = min(_KEPT_CUTS, _KEPT_LEAVES // self._topology.n_leaves + 2)
         for old in list(self._kept)[:-room]:
             self._kept.pop(old, None)

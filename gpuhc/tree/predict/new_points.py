@@ -96,7 +96,7 @@ def _new_variables(new: Any, prepared: PreparedTable, info: dict[str, Any], metr
     options = replace(
         options,
         standardize="robust" if info.get("scaling") == "robust" else prepared.standardized,
-        log=np.flatnonzero(is_logged).tolist() or None,
+        log=[*np.flatnonzero(is_logged).tolist()] or None,
         missing="median" if info.get("missing") == "median" else "pairwise",
     )
     rows = matrices.take_rows(matrices.transpose(found.points), ~np.isin(range(count), dropped))

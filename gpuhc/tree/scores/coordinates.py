@@ -69,7 +69,8 @@ def _principal_components(pairs: Pairs, shares: HostArray) -> tuple[HostArray, H
     def multiply(vectors: HostArray) -> HostArray:
         if covariance is not None:
             return covariance @ vectors
-        return sum(block.T @ (block @ vectors) for block in blocks or map(weighted, parts))
+        images = (block.T @ (block @ vectors) for block in blocks or map(weighted, parts))
+        return sum(images, np.zeros_like(vectors))
 
     values, axes = largest_eigenpairs(multiply, width, AXES, pairs.spare_bytes)
     return np.vstack([(take(everyone[part]) - center) @ axes for part in parts]), values, total

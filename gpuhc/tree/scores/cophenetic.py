@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuhc.devices.workers import in_shares
-from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.tree.folds import fold_cophenetic
 from gpuhc.tree.scores.pairs import Pairs
 from gpuhc.tree.topology import Topology
@@ -58,7 +58,7 @@ def _sums(
     junctions[topology.starts[topology.children[:, 1]]] = np.arange(topology.n_leaves - 1)
     before = np.maximum.reduceat(junctions[: positions[-1] + 1], np.append(0, positions[:-1] + 1))
 
-    def joins(merges: HostArray) -> HostArray:
+    def joins(merges: HostArray) -> DeviceArray:
         return device.upload(np.stack([merges, heights[merges]]), np.float64)
 
     blocks = pairs.blocks(leaves)

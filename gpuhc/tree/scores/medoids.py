@@ -57,7 +57,9 @@ def find_medoids(pairs: Pairs, groups: LeafGroups, exact: bool) -> HostArray:
         else:
             totals[run] = _shortlisted_totals(pairs, group)
 
-    pairs.call.each(work, sorted(np.flatnonzero(~direct), key=lambda place: -counts[place]))
+    pairs.call.each(
+        work, sorted(np.flatnonzero(~direct).tolist(), key=lambda place: -counts[place])
+    )
     return np.column_stack([least_of_each(groups, totals), shortlisted])
 
 

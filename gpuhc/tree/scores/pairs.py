@@ -228,7 +228,7 @@ class Pairs:
             for block in self.blocks(columns)
         ]
 
-        def work(block: Block, side: tuple[Block, HostArray]) -> None:
+        def work(block: Block, side: tuple[Block, DeviceArray]) -> None:
             tile = self.tile(block, side[0])
             part = device.scratch("part", (len(tile), width), np.float64)
             device.for_cells(folds.scale_and_square, tile.shape, tile, self.scale)

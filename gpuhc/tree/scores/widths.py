@@ -86,7 +86,8 @@ def widths_of_few(
     found = []
     for partition, row in zip(partitions, widths, strict=True):
         labels = partition.codes[leaves]
-        found.append(Widths(*(part[labels > 0] for part in (leaves, labels, row, shares)), sampled))
+        kept = labels > 0
+        found.append(Widths(leaves[kept], labels[kept], row[kept], shares[kept], sampled))
     return found
 
 
@@ -136,7 +137,8 @@ def _scored_leaves(partition: Partition, size: int) -> LeafGroups:
     if partition.k <= size:
         return draw_sample(groups, sample_counts(groups, size))
     # A leaf that is alone costs nothing, so all of those are taken, as the last stratum.
-    n_alone = np.count_nonzero(alone := (partition.counts == 1) & (partition.masses <= 1))
+    alone = (partition.counts == 1) & (partition.masses <= 1)
+    n_alone = int(alone.sum())
     groups = groups.only(np.lexsort((-partition.masses, alone)))
     large = min(FEW_CLUSTERS, partition.k - n_alone)
     bounds = groups.starts[[*range(large + 1), partition.k - n_alone, partition.k]]
