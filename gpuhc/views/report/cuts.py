@@ -48,7 +48,9 @@ class CutWriter:
 
     def describe(self, level: Level, stability: pd.Series | None) -> dict[str, Any]:
         grouping, cut = level.grouping, level.grouping.cut
-        listed, profiled = cut.largest(MOST_LISTED_CLUSTERS), cut.largest(MOST_PROFILED_CLUSTERS)
+        listed, profiled = np.arange(1, cut.k + 1), cut.largest(MOST_PROFILED_CLUSTERS)
+        if cut.k > MOST_LISTED_CLUSTERS:
+            listed = profiled = profiled[np.argsort(-cut.counts[profiled - 1], kind="stable")]
         traits = cut.traits_of(listed)
         titles = zip(cut.numbers[listed - 1].tolist(), cut.titles_of(listed), traits, strict=True)
         return {

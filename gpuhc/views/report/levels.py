@@ -37,7 +37,8 @@ def topic_cuts(tree: Clustering) -> list[Cut]:
         fewest, most = flat.most_clusters(topology, min_size, weights)
         k = max(min(count, most), fewest)
         if k >= max(2, _FINER * found[-1].k if found else 0) and k <= _FINER * count:
-            found.append(tree.describe(k, min_size=min_size))
+            level = tree.describe(k, min_size=min_size)
+            found += [level] * (2 * level.left_out < topology.n_leaves)
     return found
 
 

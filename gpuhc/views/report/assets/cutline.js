@@ -10,13 +10,13 @@ function addCutLine(dendrogram) {
     pointerdown: (event) => {
       handle.setPointerCapture(event.pointerId);
       // A line that zooming has put out of sight moves on the scale of the whole tree.
-      const { top, ground } = dendrogram.layout;
-      const range = cutHeight() > top ? 1.04 * heightOf(root) : top;
-      grabbed = { y: event.clientY, height: cutHeight(), range, perPixel: range / (ground - 14) };
+      const { layout } = dendrogram;
+      const { top, floor, ground } = cutHeight() > layout.top ? new Layout([0, 1], layout.width, layout.height, true) : layout;
+      grabbed = { y: event.clientY, height: cutHeight(), top, perPixel: (top - floor) / (ground - 14) };
     },
     pointermove: (event) => {
       if (!handle.hasPointerCapture(event.pointerId) || event.clientY === grabbed.y) return;
-      const height = Math.min(grabbed.height + (grabbed.y - event.clientY) * grabbed.perPixel, grabbed.range);
+      const height = Math.min(grabbed.height + (grabbed.y - event.clientY) * grabbed.perPixel, grabbed.top);
       const cut = lined.find(({ lowest }) => lowest <= height) ?? lined.at(-1) ?? state.cut;
       change({ cut, step: null, height: clamp(height, cut.lowest, cut.highest ?? tree.top * 1.02) });
     },

@@ -86,6 +86,7 @@ function linkedDendrogram(chart, heightAt, detailed = false) {
   const dendrogram = new Dendrogram(chart, heightAt, detailed);
   // The frame also holds the cut line, through which a click reaches the branches.
   const frame = chart.parentElement;
+  frame.hidden = !hasDendrogram;
   const stillPress = addPanning(dendrogram, frame);
   const under = (event) => {
     if (event.target.closest(".grip")) return { node: null, code: null };

@@ -21,15 +21,17 @@ function drawBranch() {
   const { selected } = state;
   byId("branch").hidden = selected === null;
   if (selected === null) return;
-  // One row of a wedge comes with the others in it.
-  const { members, size, has } = selected.row ? branchSelection(selected.node) : selected;
+  // One row comes with the others of its wedge, or of its cluster if that is smaller.
+  const code = selected.row && clusterOf(selected.row);
+  const isInSmallCluster = code && state.cut.level.size(code) < tree.sizes[selected.node];
+  const { members, size, has } = isInSmallCluster ? groupSelection(state.cut.level, code) : selected.row ? branchSelection(selected.node) : selected;
   const first = present([selected.row, state.found.filter(has).slice(0, MOST_LISTED)]);
   const listed = [...new Set([...first, ...members.slice(0, MOST_LISTED)])].slice(0, MOST_LISTED);
   const [name, ...facts] = selectionWords(selected);
   fill(byId("branch-title"), shortened(name, 200), html("small", null, ` ${facts.join(", ")}`));
   fill(byId("branch-rows"), nameList(listed));
   byId("branch-note").textContent = sentences(
-    selected.row && size > 1 && `Its branch holds ${counted(size)}.`,
+    selected.row && size > 1 && `Its ${isInSmallCluster ? "cluster" : "branch"} holds ${counted(size)}.`,
     listed.length < size && `Listed are ${formatNumber(listed.length)} of ${counted(size)}.`,
     listed.length < size && !selected.row && `The Data section has ${members.length === size ? "them all" : `a sample of ${formatNumber(members.length)}`}.`,
   );
@@ -37,10 +39,11 @@ function drawBranch() {
 
 function hierarchyNote({ isZoomed, view: [from, to], layout }) {
   const inSight = tree.sizes.slice(0, tipCount).filter((_, tip) => from <= tree.positions[tip] && tree.positions[tip] <= to);
+  if (!hasDendrogram) return root ? "The tree has too many separate parts to draw. The Outline lists them." : `One ${word} has nothing to join.`;
   return sentences(
-    root === 0 && `One ${word} has nothing to join.`,
     tipCount < leafCount && `Shown are the top ${formatNumber(tipCount - 1)} merges.`,
     (tipCount < leafCount || layout.closed.some((node) => node >= tipCount)) && `Wedges are counted branches${layout.closed.some(branchTitle) ? ", named after their largest topic" : ""}.`,
+    layout.floor > 0 && "The axis does not start at 0.",
     tree.heights[root] === null && "Dotted lines link parts that never joined.",
     state.cut.nodeClusters.slice(0, tipCount).includes(0) && "Grey branches are not in one cluster.",
     isZoomed && `Zoomed in on ${formatNumber(inSight.reduce((a, b) => a + b, 0))} of ${counted(leafCount)}.`,
@@ -58,7 +61,7 @@ function setUpHierarchy() {
   };
   dendrogram.afterDraw();
   fill(byId("bar-legends"), report.annotations.map(annotationLegend));
-  byId("tree-frame").hidden = byId("hierarchy-keys").hidden = root === 0;
+  for (const help of document.querySelectorAll(".about-dendrogram")) help.hidden = !hasDendrogram;
   byId("zoom-in").onclick = () => dendrogram.zoom(2, tree.positions[state.selected?.node]);
   byId("zoom-out").onclick = () => dendrogram.zoom(0.5);
   byId("zoom-reset").onclick = () => dendrogram.zoomTo(root);

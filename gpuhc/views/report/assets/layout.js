@@ -20,8 +20,9 @@ class Layout {
     const isWhole = (node) => leftEdge(node) > from - 1e-9 && rightEdge(node) < to + 1e-9;
     const isTipInSight = (node) => node < tipCount && rightEdge(node) > from && leftEdge(node) < to;
     const tallest = greatest(tree.sizes.map((_, node) => (isWhole(node) || isTipInSight(node) ? heightOf(node) : 0)));
-    this.top = 1.04 * (tallest || heightOf(root) || 1);
-    this.ticks = linearScale(0, Math.min(this.top, 1.04 * tree.top), 0, 1).ticks(6);
+    this.top = 1.025 * (tallest || heightOf(root) || 1);
+    this.floor = tipCount < leafCount ? this.lowestShown() : 0;
+    this.ticks = linearScale(this.floor, Math.min(this.top, 1.04 * tree.top), 0, 1).ticks(6);
     this.left = detailed ? roomForTicks(this.ticks) + (width > 500 ? 24 : 6) : 4;
     this.right = width - (detailed ? 62 : 4);
     this.x = linearScale(from, to, this.left, this.right);
@@ -29,7 +30,17 @@ class Layout {
     this.chooseLabels();
     this.bars = detailed ? report.annotations : [];
     this.ground = height - STRIP_HEIGHT - 4 - this.labelRoom - BAR_HEIGHT * this.bars.length;
-    this.y = linearScale(0, this.top, this.ground, 14);
+    this.y = linearScale(this.floor, this.top, this.ground, 14);
+  }
+
+  /** Where the merges in sight crowd near the top, as those of embeddings do, the axis starts below them. */
+  lowestShown() {
+    const [from, to] = this.view;
+    const isWide = (node) => Math.min(rightEdge(node), to) - Math.max(leftEdge(node), from) > ((to - from) * NARROWEST_OPEN_BRANCH) / this.width;
+    const merges = tree.heights.filter((height, node) => node >= tipCount && height !== null && isWide(node));
+    const lowest = least([...merges, ...cuts.map(({ height }) => height ?? Infinity)]);
+    const floor = lowest - 0.3 * (this.top - lowest);
+    return lowest < this.top && floor > this.top / 3 ? floor : 0;
   }
 
   openBranches() {
@@ -81,7 +92,7 @@ class Layout {
 
   /** Far off the chart, browsers lose precision or drop the line. */
   level(node) {
-    return Math.max(this.y(heightOf(node)), -50);
+    return clamp(this.y(heightOf(node)), -50, this.ground - (this.floor && tree.sizes[node] > 1 ? 8 : 0));
   }
 
   /** The branch that a point of the chart stands for, or null. */

@@ -6,6 +6,9 @@ const tipCount = tree.children.length + 1;
 const root = 2 * tipCount - 2;
 const leafCount = tree.sizes[root];
 
+// With one row, or with more separate parts than tips, no merge would be in sight.
+const hasDendrogram = tipCount === leafCount ? root > 0 : tree.heights[tipCount] !== null;
+
 const parents = Array(root + 1).fill(null);
 const firstTip = Array.from({ length: tipCount }, (_, tip) => tip);
 const lastTip = [...firstTip];

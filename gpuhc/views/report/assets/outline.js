@@ -2,6 +2,7 @@
 
 const FIRST_TOPICS = 30;
 const FIRST_ROWS = 8;
+const MOST_OPENED = 3;
 
 // By a topic's path: whether it is open, and how many of its topics and rows are listed.
 const unfolded = new Map();
@@ -26,8 +27,9 @@ class Topic {
       const loose = [];
       for (const [code, members] of groupBy(rest, (row) => level.codeOf(row))) {
         const isPart = code && members.length > 1 && members.length < this.members.length && members.length === level.members.get(code).length;
+        const isOneCluster = this.finer.includes(state.cut.level, i + 1) && members.every((row) => clusterOf(row) === clusterOf(members[0]));
         const path = `${this.path}/${code ? level.identity(code) : "none"}`;
-        if (isPart || level === state.cut.level) topics.push(new Topic(path, members, this.finer.slice(i + 1), level, code));
+        if ((isPart && !isOneCluster) || level === state.cut.level) topics.push(new Topic(path, members, this.finer.slice(i + 1), level, code));
         else loose.push(members);
       }
       rest = loose.flat();
@@ -46,7 +48,11 @@ class Topic {
   }
 
   get listed() {
-    if (!unfolded.has(this.path)) unfolded.set(this.path, { open: false, topics: FIRST_TOPICS, rows: FIRST_ROWS });
+    if (!unfolded.has(this.path)) {
+      // A handful of huge clusters says little until they are opened.
+      const open = tipCount < leafCount && state.cut.k <= MOST_OPENED && this.code > 0 && this.isCluster && this.contents.topics.length > 0;
+      unfolded.set(this.path, { open, topics: FIRST_TOPICS, rows: open ? 0 : FIRST_ROWS });
+    }
     return unfolded.get(this.path);
   }
 
@@ -73,7 +79,7 @@ function topicItem(topic, largest) {
         isCluster && code > 0 && chip(code),
         html("span", { class: "about" },
           html("strong", { class: "title" }, title),
-          medoid && medoid.name !== title && !state.cut.titlesAreTraits && html("small", { class: "clips" }, shortened(medoid.name, 200))),
+          medoid && !title.startsWith(medoid.name) && !state.cut.titlesAreTraits && html("small", { class: "clips" }, shortened(medoid.name, 200))),
         size !== null && html("span", { class: "size" }, formatNumber(size), meter(size / largest, color)))),
     isSelected && selectionLinks(isCluster && code > 0 && renameButton(code)),
     listed.open && topicList(topic));
@@ -82,7 +88,7 @@ function topicItem(topic, largest) {
 function selectionLinks(more) {
   const link = (text, click) => html("button", { class: "link", click }, text);
   return html("p", { class: "links screen" },
-    link("Show in the tree", () => { byId("branch-zoom").click(); byId("hierarchy").scrollIntoView(); }),
+    hasDendrogram && link("Show in the tree", () => { byId("branch-zoom").click(); byId("hierarchy").scrollIntoView(); }),
     link("On the map", () => byId("map").scrollIntoView()),
     link("In Data", () => byId("branch-data").click()),
     more);
@@ -104,7 +110,7 @@ function topicList(topic) {
   const shownTopics = topics.filter((part, i) => i < listed.topics || unfolded.get(part.path)?.open);
   const shownRows = loose.filter((member, i) => i < listed.rows || member === row);
   const more = (kind, noun, rest) => rest > 0 && html("li", { class: "more" }, html("button", {
-    class: "link", "data-key": `more-${kind}-${topic.path}`, click: () => { listed[kind] = 4 * listed[kind]; drawOutline(); },
+    class: "link", "data-key": `more-${kind}-${topic.path}`, click: () => { listed[kind] = 4 * listed[kind] || FIRST_ROWS; drawOutline(); },
   }, counted(rest, `more ${noun}`)));
   return html("ul", null,
     shownTopics.map((part) => topicItem(part, topics[0].size)),

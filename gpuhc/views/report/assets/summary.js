@@ -38,7 +38,7 @@ function summaryColumns({ clusters, level }) {
     any("weight") && { heading: "Weight", kind: "weight number", cell: ({ weight }) => formatNumber(weight) },
     { heading: "Silhouette", kind: "silhouette number", cell: ({ silhouette }) => [formatScore(silhouette), meter(silhouette)] },
     any("stability") && { heading: "Stability", kind: "stability", cell: ({ stability }) => stability ?? "–" },
-    { heading: `Typical ${word}`, kind: "medoid", cell: ({ code }) => shortened(level.medoid(code)?.name ?? "–", 140) },
+    { heading: `Typical ${word}`, kind: "medoid", cell: ({ code }) => shortened(level.medoid(code)?.name ?? "–", 240) },
     { heading: "", kind: "action", cell: ({ code }) => renameButton(code) },
   ]);
 }
@@ -50,7 +50,7 @@ function drawSummary() {
   byId("verdict").textContent = verdict;
   byId("clusters-note").textContent = note;
   fill(byId("cautions"), cautions.map((caution) => html("li", null, caution))).hidden = cautions.length === 0;
-  byId("clusters").style.setProperty("--digits", String(numberOf(clusters.at(-1)?.code ?? 0)).length);
+  byId("clusters").style.setProperty("--digits", String(greatest([0, ...clusters.map(({ code }) => numberOf(code))])).length);
   fill(byId("clusters"),
     html("thead", null, html("tr", null, columns.map(({ heading, kind }) => html(heading ? "th" : "td", { scope: "col", class: kind }, heading)))),
     html("tbody", null, clusters.map((cluster) => html("tr", null, columns.map(({ heading, kind, cell }) => (
