@@ -80,7 +80,10 @@ class Reader:
                 const {top, bottom, left, right} = box(element);
                 const isOff = top < box(one('#bar')).bottom || bottom > innerHeight
                     || left < 0 || right > innerWidth;
-                if (isOff && !element.closest('#bar')) element.scrollIntoView({block: 'center'});
+                if (isOff && !element.closest('#bar')) {
+                    element.scrollIntoView({block: 'nearest'});
+                    scrollBy(0, (box(element).top + box(element).bottom - innerHeight) / 2);
+                }
                 const {x, y, width, height} = box(element);
                 return [x + width / 2, y + height / 2];
             })(all(a).find(e => e.textContent.trim().startsWith(b ?? '')))""",
@@ -92,9 +95,9 @@ class Reader:
         self.drag([self.centre(selector, text)])
 
     def tap(self, point):
-        self.run("(window.tapped = false, addEventListener('click', () => { tapped = true; }))")
+        self.run("(window.taps = [], addEventListener('click', e => window.taps.push(e.type)))")
         self.touch([point])
-        self.wait_for("tapped")
+        self.wait_for("window.taps.length")
 
     def focus(self, selector):
         self.run("one(a).focus()", selector)

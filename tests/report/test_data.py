@@ -11,11 +11,11 @@ from tests.report.conftest import DATA, as_text, chromium_only, states
 
 TYPED = """\
 account;code;price;share;joined;score;size
-1234567890123456789;007;$1,021;0,5;03/02/2021;0,6;12500000
+1234567890123456789;007;$1.021,50;0,5;03/02/2021;0,6;12500000
 1234567890123456701;010;$980;1,25;28/12/2019;0,9;0,36
-1234567890123456755;001;$12,400;0,75;15/01/2021;0,48;301139946
+1234567890123456755;001;$12.400,00;0,75;15/01/2021;0,48;301139946
 1234567890123456702;100;$5;;01/03/2020;-3;7
-9234567890123456700;020;$1,100;2,5;02/03/2021;10;301139948
+9234567890123456700;020;$1.100,00;2,5;02/03/2021;10;301139948
 """
 
 
@@ -49,13 +49,32 @@ def test_the_download_has_the_cells_as_typed_and_in_their_order(reader, typed):
         ("score", ["-3", "0,48", "0,6", "0,9", "10"]),
         ("joined", ["28/12/2019", "01/03/2020", "15/01/2021", "03/02/2021", "02/03/2021"]),
         ("account", [f"123456789012345{end}" for end in (6701, 6702, 6755, 6789)]),
-        ("price", ["$5", "$980", "$1,021", "$1,100", "$12,400"]),
+        ("price", ["$5", "$980", "$1.021,50", "$1.100,00", "$12.400,00"]),
         ("size", ["0,36", "7", "12500000", "301139946", "301139948"]),
     ],
 )
 def test_columns_sort_by_value(reader, typed, heading, order):
     reader.open(typed / "report.html").click("#rows th button", heading)
     assert reader.column(heading)[: len(order)] == order
+
+
+@chromium_only
+def test_dollars_keep_their_commas(reader, pages):
+    source = pages.file("dollars.csv", 'item,price\na,"$1,021"\nb,$980\nc,"$12,400"\n')
+    reader.open(pages.report(lambda: gpuhc.cluster(source), 2)[1])
+    reader.click("#rows th button", "price")
+    assert reader.column("price") == ["$980", "$1,021", "$12,400"]
+    assert reader.downloaded("price") == ["$1,021", "$980", "$12,400"]
+
+
+@chromium_only
+def test_annotations_from_outside_the_table_are_columns_too(reader, pages):
+    def annotated():
+        return gpuhc.cluster(np.arange(4.0)[:, None] ** 2, annotate={"year": [1999, 2008] * 2})
+
+    reader.open(pages.report(annotated, 2)[1])
+    assert reader.column("year") == ["1999", "2008"] * 2
+    assert reader.texts("#known th") == ["Cluster", "1999", "2008"]
 
 
 def test_a_row_that_was_left_out_shows_the_values_that_it_has(reader, typed):

@@ -124,6 +124,22 @@ def test_past_the_limit_the_page_holds_a_marked_sample(reader, pages, monkeypatc
 
 
 @chromium_only
+def test_duplicates_are_listed_largest_first_and_found_together(reader, pages):
+    def duplicates():
+        places = np.repeat(np.arange(1_200.0), [1] * 1_197 + [2, 5, 3])
+        names = [f"copy {i} of {place:g}" for i, place in enumerate(places)]
+        return gpuhc.cluster(places[:, None], label=names, standardize=False, max_height=0.5)
+
+    reader.open(pages.report(duplicates)[1])
+    assert reader.texts("#clusters td.size") == ["5", "3", "2"] + ["1"] * 17
+    assert not reader.shows("#dendrogram")
+    assert "too many separate parts to draw" in reader.text("#hierarchy-note")
+    reader.search("copy 1205 of 1199")
+    reader.press("Enter")
+    assert reader.texts("#branch-rows li") == [f"copy {i} of 1199" for i in (1205, 1204, 1206)]
+
+
+@chromium_only
 def test_a_chain_that_is_deeper_than_the_dendrogram(reader, pages):
     def chain():
         return gpuhc.cluster(np.arange(5_000.0)[:, None] ** 2, "single", standardize=False)

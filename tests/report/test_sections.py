@@ -178,6 +178,7 @@ def places():
 
 def test_places_are_mapped_in_longitude_and_latitude(reader, pages):
     reader.open(pages.report(places, 2)[1])
+    assert reader.texts("h2")[:2] == ["Summary", "Map"]
     assert {"Longitude", "Latitude", "179", "−179.5", "−17"} <= set(reader.texts("#scatter text"))
     places_by_name = "all('#scatter text').map(e => [e.textContent, [box(e).x, box(e).y]])"
     at = dict(reader.run(places_by_name))

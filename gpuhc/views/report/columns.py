@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gpuhc.support.output import make_way
+from gpuhc.tables.read.cells import TEXT, read_numbers
 from gpuhc.tables.read.table import series_text
 from gpuhc.tree.clustering import Clustering
 from gpuhc.tree.cut import Cut
@@ -33,6 +34,8 @@ def add_columns(parts: Parts, tree: Clustering, cut: Cut, rows: HeldRows, room: 
     table, limit = tree.prepared, parts.size + room
     values = describing_values(tree)
     headers = dict(table.kept_columns()) if table.target == "rows" else {}
+    if table.annotations is not None:
+        headers |= {name: name for name in table.annotations if name not in headers}
     name_column = table.label if table.label in headers else None
     variables = set() if table.values is None else set(map(str, table.values.columns))
     wanted = [name for name in headers if name not in variables and name != name_column]
@@ -98,13 +101,16 @@ def _order(cells: list[str], values: pd.Series) -> tuple[bool, list[int | None] 
             return False, indices(values.cat.codes)
         return False, _text_ranks(pd.Series(cells, dtype=object))
     read = values.to_numpy(float)
+    known = ~np.isnan(read)
     with suppress(ValueError):
         plain = np.array([float(cell or "nan") for cell in cells])
-        known = ~np.isnan(read)
         # Past 15 digits, the page's numbers would lose the last ones.
         if np.allclose(plain[known], read[known], 1e-6, 0) and not (abs(plain) > 1e15).any():
             return True, None
-    return True, _text_ranks(pd.Series(cells, dtype=object)) or _ranks(pd.Series(read))
+    # A row that was left out has only its text, to be read with the decimal mark of the others.
+    readings = (read_numbers(np.array(cells, TEXT), decimal).values for decimal in ".,")
+    fits = (found for found in readings if np.allclose(found[known], read[known], 1e-6, 0))
+    return True, _text_ranks(pd.Series(cells, dtype=object)) or _ranks(pd.Series(next(fits, read)))
 
 
 def _text_ranks(cells: pd.Series) -> list[int | None] | None:

@@ -159,7 +159,7 @@ class CutWriter:
     def _known_groups(self) -> dict[str, pd.Series]:
         """By leaf."""
         annotations = self.tree.prepared.annotations
-        if annotations is None or self.tree.prepared.target != "rows":
+        if annotations is None:
             return {}
         return {name: annotations[name].iloc[self.tree.rows] for name in known_groups(annotations)}
 

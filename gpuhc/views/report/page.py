@@ -116,6 +116,7 @@ class _Page:
             "word": item_word(tree),
             "has_known_groups": any(cut["agreements"] for cut in cuts),
             "is_large": tree.topology.n_leaves > MOST_TIPS,
+            "on_globe": view.on_globe,
             "has_squares": "within_ss" in stops.scores,
             "conditions": words.conditions(tree),
             "notices": words.notices(tree),

@@ -5,11 +5,13 @@ const PRINTED_LENGTH = 500;
 // The letters that fit across a printed page.
 const PRINTED_WIDTH = 112;
 
+const plainNumber = (text) => (Number.isNaN(Number(text)) ? null : Number(text));
+
 /** The input's columns in its order. Their cells are as typed, and `ranks` sorts those that are not plain numbers. */
 const inputColumns = report.columns.map(({ part, ...column }) => {
   const { cells, ranks } = part ? parts[part] : { cells: parts.names, ranks: parts.rows.nameRanks };
   const read = (row) => cells[row.index];
-  const sortKey = (row) => (ranks ? ranks[row.index] : read(row) === "" ? null : column.isNumber ? Number(read(row)) : read(row));
+  const sortKey = (row) => (ranks ? ranks[row.index] : read(row) === "" ? null : column.isNumber ? plainNumber(read(row)) : read(row));
   return { ...column, isName: !part, isText: !ranks && !column.isNumber, read, sortKey };
 });
 const nameColumn = inputColumns.find(({ isName }) => isName);
