@@ -4,10 +4,14 @@ from dataclasses import replace
 from typing import Any
 from unittest import mock
 
+import numpy as np
+
 from bench.jobs import Data, Job, Run, Seconds, Suite, Within
 from bench.runs import _write_csv, command
 
 LARGE = Data("blobs", 100_000, 8)
+TEXTS = Data("glosses", 60_000)
+_DUPLICATES = ("--metric", "cosine", "--max-height", "0.1", "--describe")
 
 
 def _build_tree(X: Any) -> Any:
@@ -38,6 +42,11 @@ def _save_tree(X: Any) -> None:
     import gpuhc
 
     gpuhc.cluster(X, progress=False).save("tree.npz")
+    np.save("new.npy", X[:10_000] + 0.1)
+
+
+def _save_rows(X: Any) -> None:
+    np.save("data.npy", X)
 
 
 def on_saved_tree(name: str, *options: str) -> Job:
@@ -48,7 +57,7 @@ def on_saved_tree(name: str, *options: str) -> Job:
 SUITE = Suite(
     "The command line",
     "A whole command includes starting Python. The rest reads a CSV file, suggests k, and writes "
-    "the labels, the saved tree, the dendrogram and the report.",
+    "the labels, the saved tree, the dendrogram and the report. `predict` assigns 10,000 rows.",
     [
         Job("gpuhc demo, compiling", command("demo", empty_cache=True), Seconds(20)),
         Job("gpuhc demo", command("demo"), Seconds(3)),
@@ -56,6 +65,11 @@ SUITE = Suite(
         on_saved_tree("cut", "-k", "5"),
         on_saved_tree("export", "--format", "newick"),
         on_saved_tree("report"),
+        on_saved_tree("predict", "new.npy", "-k", "5"),
+        Job(
+            f"gpuhc cluster --max-height 0.1, {TEXTS}",
+            replace(command("cluster", "data.npy", *_DUPLICATES), data=TEXTS, setup=_save_rows),
+        ),
         Job("all but the tree, blobs 100,000 × 8", around_the_tree(100_000), Seconds(10)),
         Job(
             "all but the tree, blobs 200,000 × 8",

@@ -15,7 +15,7 @@ from gpuhc.cli import options as opt
 from gpuhc.cli.building import read, working
 from gpuhc.cli.cutting import Cutting, check_rule
 from gpuhc.cli.terminal import announce_compiling, say, show, show_json, working_on
-from gpuhc.support.output import atomic_write, refuse_overwriting
+from gpuhc.support.output import atomic_write, naming_failures, refuse_overwriting
 
 
 class Format(StrEnum):
@@ -241,5 +241,6 @@ def _text_output(path: Path | None) -> Iterator[TextIO]:
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-        yield sys.stdout
-        sys.stdout.flush()
+        with naming_failures("standard output"):
+            yield sys.stdout
+            sys.stdout.flush()

@@ -36,12 +36,12 @@ def atomic_write(path: AnyPath) -> Iterator[Path]:
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
     # Renaming would replace a device or a pipe, or take a draft away from under its lock.
     if Path(path).exists() and (not Path(path).is_file() or _DRAFT.fullmatch(destination.name)):
-        with _naming_failures(path):
+        with naming_failures(path):
             yield Path(path)
         return
     _clear_abandoned_drafts(destination.parent)
     draft = destination.with_name(f".draft-{secrets.token_hex(6)}{Path(path).suffix}")
-    with _naming_failures(path, draft):
+    with naming_failures(path, draft):
         draft.touch(0o600 if destination.exists() else 0o666, exist_ok=False)
         try:
             with draft.open("rb+") as held:
@@ -59,7 +59,7 @@ def atomic_write(path: AnyPath) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming_failures(path: AnyPath, draft: Path | None = None) -> Iterator[None]:
+def naming_failures(path: AnyPath, draft: Path | None = None) -> Iterator[None]:
     """The system's error for a failed write names no file, or the draft, which no user knows."""
     try:
         yield

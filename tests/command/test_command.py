@@ -19,7 +19,7 @@ import pytest
 import typer
 
 import gpuhc
-from gpuhc.cli import app, results
+from gpuhc.cli import app, compiling, results
 from tests.command.outputs import labels, rows, snapshot
 from tests.test_cluster import DATA, EXPECTED, R_TREES
 
@@ -336,6 +336,14 @@ def test_a_cache_that_cannot_be_written_names_the_way_out(capsys, monkeypatch):
         numba.njit(lambda: 1)()
     assert "every run" in (printed := capsys.readouterr().err)
     assert "NUMBA_CACHE_DIR" in printed
+
+
+def test_compile_needs_a_cache_and_runs_its_jobs(run, monkeypatch):
+    for name, few in {"_TYPES": ("float32",), "_WIDTHS": (3,), "_SIZES": ((120, "1GB"),)}.items():
+        monkeypatch.setattr(compiling, name, few)
+    assert re.match(r"[1-9][\d,]* kernels are ready", run("compile").out)
+    monkeypatch.setattr("gpuhc.kernels.cache.writable_folder", lambda: None)
+    assert "NUMBA_CACHE_DIR" in run("compile", code=2).err
 
 
 def test_compiling_is_announced_once(capsys):
