@@ -43,6 +43,12 @@ INPUTS = {
     "precomputed": (pdist(POINTS), {"metric": "precomputed", "method": "ward.D"}),
     "sparse": (sparse.csr_array(POINTS), {"metric": "cosine"}),
     "columns": (POINTS, {"target": "columns"}),
+    "listed": (
+        sparse.diags_array(np.arange(8.0), offsets=1),
+        {"metric": "precomputed", "unlisted": 9},
+    ),
+    "chained": (POINTS, {"connectivity": sparse.eye_array(9, k=1)}),
+    "prepared": (mixed_table(), {"categories": "kind", "annotate": "note", "missing": "median"}),
     "stopped": (POINTS, {"max_height": 1.0}),
     "one row": (POINTS[:1], {}),
 }
@@ -85,6 +91,28 @@ def test_format_1():
     assert tree.prepared.carried["note"].tolist() == list("rstuvwxyz")
 
 
+def format_2_tree():
+    """What tests/data/format-2.npz was saved from."""
+    options = {"label": "name", "categories": "kind", "annotate": "note", "log": "x"}
+    options |= {"columns": ["x", "kind", "flag"], "standardize": "robust", "missing": "median"}
+    tree = gpuhc.cluster(mixed_table(), sample_weight=np.arange(1, 10), max_height=4, **options)
+    tree.remember(3, titles={1: "=Small"})
+    return tree
+
+
+def test_format_2():
+    tree, fresh = gpuhc.load(DATA / "format-2.npz"), format_2_tree()
+    assert tree.names == AWKWARD_NAMES
+    np.testing.assert_allclose(tree.linkage, fresh.linkage)
+    np.testing.assert_allclose(tree.prepared.points, fresh.prepared.points)
+    assert np.isinf(tree.linkage[-1, 2])
+    assert tree.cut().tolist() == tree.predict(mixed_table()).tolist() == fresh.cut(3).tolist()
+    assert tree.titles()[1] == "=Small"
+    assert tree.profile().sizes.sum() == 45
+    assert tree.prepared.annotations["note"].tolist() == list("rstuvwxyz")
+    assert (DATA / f"format-{archive.FORMAT_VERSION}.npz").exists()
+
+
 def test_format_1s_unasked_columns_reach_no_new_file(tmp_path):
     def mark(outline):
         return np.frombuffer(outline.tobytes().replace(b'"r", "s"', b'"SECRET", "s"'), np.uint8)
@@ -96,10 +124,13 @@ def test_format_1s_unasked_columns_reach_no_new_file(tmp_path):
     assert b"SECRET" not in (tmp_path / "new.npz").read_bytes() + pickle.dumps(tree)
 
 
-def test_format_1s_whole_numbers_are_numbers():
-    fresh = gpuhc.cluster((POINTS * 10).astype(np.int64))
+def test_format_1s_images_are_numbers_and_have_no_traits():
+    fresh = gpuhc.cluster(np.random.default_rng(0).integers(256, size=(9, 64)))
     parts = take_apart(fresh) | {"table.values": fresh.prepared.values.astype(object)}
-    assert_same(put_together(gpuhc.Tree, migrate(1, parts), None, fresh.settings), fresh)
+    del parts["table.embedded"]
+    tree = put_together(gpuhc.Tree, migrate(1, parts), None, fresh.settings)
+    assert_same(tree, fresh)
+    assert tree.has_embeddings
 
 
 @pytest.mark.parametrize("rule", [{}, {"k": 3}, {"height": 1.0}, {"dynamic": True, "min_size": 3}])

@@ -66,10 +66,7 @@ def put_together(
     function: Callable[..., float] | None,
     settings: Settings,
 ) -> _Tree:
-    encoding = _section("encoding", parts)
-    table = _SavedTable(
-        **_section("table", parts), encoding=Encoding(**encoding) if encoding else None
-    )
+    table = _SavedTable(**_section("table", parts), encoding=saved_encoding(parts))
     metric, n = _metric(parts["metric"], function), len(parts["linkage"]) + 1
     points, values, labels = parts["table.points"], parts["table.values"], parts["cut.labels"]
     leaves = {n, int(np.count_nonzero(table.kept))}
@@ -88,6 +85,11 @@ def put_together(
     tree.remembered_rule, tree.remembered_labels = parts["cut.rule"], labels
     tree.remembered_titles = dict(parts["cut.titles"])
     return tree
+
+
+def saved_encoding(parts: dict[str, Any]) -> Encoding | None:
+    section = _section("encoding", parts)
+    return Encoding(**section) if section else None
 
 
 def linked_files(tree: Clustering) -> list[Path]:
