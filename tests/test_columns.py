@@ -115,7 +115,7 @@ def test_numbers_beside_a_heading_are_the_header(file, header):
         f"ORF 10.5 3.3 1.1 0.3 0.1 0.0\n{COURSE}",
         f"ORF 0 0 2 2 8 8\n{COURSE}",
         f"ORF 101 205 133 7 90 12\n{COURSE}",
-        "strain 0.0 0.5 2.0\nK12 0.1 0.4 0.9\nB7 0.1 0.2 0.7\nW3 0.2 0.5 0.6\n",
+        "mutant 0.0 0.5 2.0\nK12 0.1 0.4 0.9\nB7 0.1 0.2 0.7\nW3 0.2 0.5 0.6\n",
         "0 0.5 1 2 4 8\n" + "".join(line.split(" ", 1)[1] for line in COURSE.splitlines(True)),
     ],
 )
@@ -178,14 +178,14 @@ def test_a_column_of_embeddings_is_found_and_not_standardized(tmp_path, form):
 
 def test_embeddings_that_are_missing_short_or_several():
     cells = EMBEDDINGS.tolist()
-    assert gpuhc.cluster(embedded([None, *cells[1:]])).info["missing_cells"] == {"embedding": 1}
+    assert gpuhc.cluster(embedded([[], None, *cells[2:]])).info["missing_cells"] == {"embedding": 2}
     with pytest.raises(ValueError, match=r"row 0 .* has 23 values where 24"):
         gpuhc.cluster(embedded([cells[0][1:], *cells[1:]]))
     twice = embedded(cells) | {"other": cells, "tags": [["a"], ["b", "c"]] * 6}
     with pytest.raises(ValueError, match=r"'embedding', 'other' each hold vectors.*columns="):
         gpuhc.cluster(twice)
     assert gpuhc.cluster(twice, columns=["other", "stars"]).prepared.points.shape == (12, 25)
-    assert gpuhc.cluster({"x": range(12), "tags": twice["tags"]}).info["columns"] == ["x"]
+    assert gpuhc.cluster({"x": range(12), "name": twice["tags"]}).info["columns"] == ["x"]
 
 
 @pytest.mark.parametrize("padding", [0, 1016])
@@ -198,6 +198,11 @@ def test_strings_of_bits_are_fingerprints(file, padding, header, row):
     rows = (row.format(at=at, bits=bits + "0" * padding) for at, bits in enumerate(prints))
     tree = gpuhc.cluster(file(header + "\n".join(rows)), metric="tanimoto")
     np.testing.assert_allclose(tree.linkage[:, 2], [1 / 3, 1 / 3, 1])
+
+
+def test_linkage_reads_strings_of_bits_too():
+    frame = pd.DataFrame({"fp": ["01110000", "01100000", "00000111", "00000011"]})
+    np.testing.assert_allclose(gpuhc.linkage(frame, "average", "tanimoto")[:, 2], [1 / 3, 1 / 3, 1])
 
 
 def test_names_from_a_list_or_a_file(file):

@@ -36,6 +36,7 @@ TRIANGLES = {
     "upper with its diagonal": "A,0,.1,.5,.7\nB,0,.6,.8\nC,0,.2\nD,0\n",
     "no count": "A\nB .1\nC .5 .6\nD .7 .8 .2\n",
     "square": "4\nA 0 .1 .5 .7\nB .1 0 .6 .8\nC .5 .6 0 .2\nD .7 .8 .2 0\n",
+    "wrapped": "4\nA 0 .1\n .5 .7\nB .1 0\n .6 .8\nC .5 .6\n 0 .2\nD .7 .8\n .2 0\n",
     "numbers as names": "4\n1\n2 .1\n3 .5 .6\n4 .7 .8 .2\n",
     "lower with no names": ".1\n.5 .6\n.7 .8 .2\n",
     "upper with no names": ".1 .5 .7\n.6 .8\n.2\n",
@@ -50,6 +51,13 @@ def test_triangles(file, form):
     assert tree.names == (list("1234") if "names" in form else NAMES)
     with pytest.raises(ValueError, match="precomputed"):
         gpuhc.cluster(file(TRIANGLES[form]))
+
+
+def test_names_with_spaces_and_the_triangle_that_r_prints(file):
+    for text in ("3\nE. coli\nB. x .1\nC .5 .6\n", ",E. coli,B. x\nB. x,.1,\nC,.5,.6\n"):
+        tree = gpuhc.cluster(file(text), metric="precomputed")
+        assert tree.names == ["E. coli", "B. x", "C"]
+        np.testing.assert_allclose(tree.linkage[:, 2], [0.1, 0.55])
 
 
 def test_given_distances_default_to_average_linkage():
@@ -107,6 +115,7 @@ LISTED = {
     "tuples": lambda _: PAIRS,
     "frame": lambda _: pd.DataFrame(PAIRS, columns=["left", "right", "d"]),
     "file": lambda file: file("one,two,d\na,b,.1\nc,d,.2\nb,c,.4\n"),
+    "by its header": lambda file: file("a,b,distance\na,b,.1\nc,d,.2\nb,c,.4\n"),
     "no header": lambda file: file("a b .1\nc d .2\nb c .4\n"),
     "Mash": lambda file: file(
         "a\ta\t0\t0\t9/9\na\tb\t.1\t0\t5/9\nc\td\t.2\t0\t3/9\nb\tc\t.4\t0\t1/9"
@@ -132,6 +141,8 @@ def test_pairs_of_numbers_of_similarities_and_in_a_sparse_matrix(file):
     assert (tree.names, tree.linkage[:, 2].tolist()) == (["9", "10", "11", "12"], [10, 20, 85])
     with pytest.raises(ValueError, match="precomputed"):
         gpuhc.cluster(file(numbered))
+    three = [(0, 1, 0.1), (2, 3, 0.2), (1, 2, 0.4)]
+    np.testing.assert_allclose(heights(three, unlisted=1), [0.1, 0.2, 0.85])
     listed = sparse.coo_array(([0.0, 0.2, 0.4], ([0, 3, 1], [1, 2, 2])), (4, 4))
     np.testing.assert_allclose(heights(listed, unlisted=1), [0, 0.2, 0.85])
     alone = gpuhc.cluster(PAIRS, metric="precomputed", unlisted=1, label=list("edcba"))

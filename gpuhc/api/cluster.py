@@ -122,6 +122,7 @@ def cluster(
         missing=missing,
         sample_weight=sample_weight,
         similarity=similarity,
+        unlisted=unlisted,
     )
     constraints = Constraints(max_height=max_height, unlisted=unlisted)
     if metric is None:

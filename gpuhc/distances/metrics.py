@@ -71,6 +71,11 @@ class Metric:
         return self.categorical or self.binary
 
     @property
+    def takes_bits(self) -> bool:
+        """Whether a cell such as 0110 is likelier a fingerprint than a number or a category."""
+        return self.takes_categories and self.name != "gower"
+
+    @property
     def binary(self) -> bool:
         return self.transform is _BITS
 

@@ -50,6 +50,7 @@ class TableOptions:
     missing: str = "drop"
     sample_weight: Any = None
     similarity: float | None = None
+    unlisted: float | None = None
 
     def __post_init__(self) -> None:
         _check_choice("target", self.target, ("rows", "columns"))

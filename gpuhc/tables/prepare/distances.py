@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuhc.support.keywords import keyword
 from gpuhc.support.validation import is_sparse, looks_like_distances
+from gpuhc.tables.options import TableOptions
 from gpuhc.tables.prepare import pairs
 from gpuhc.tables.prepare.columns import read_number_column
 from gpuhc.tables.prepare.identifiers import find_label, is_text
@@ -39,13 +40,18 @@ def count_points(distances: Any) -> int:
     )
 
 
-def select_distances(source: Any, roles: Roles, similarity: float | None) -> Selection:
+def select_distances(source: Any, roles: Roles, options: TableOptions) -> Selection:
     """A square, condensed or sparse matrix."""
+    similarity, could_be_square = options.similarity, options.unlisted is None
     if is_sparse(source):
         return pairs.select_sparse(source, similarity)
-    if isinstance(source, np.ndarray) and source.shape[1:] == (3,) and len(source) != 3:
+    if (
+        isinstance(source, np.ndarray)
+        and source.shape[1:] == (3,)
+        and not (could_be_square and len(source) == 3)
+    ):
         source = array_table(source)
-    if isinstance(source, Table) and _lists_pairs(source, roles):
+    if isinstance(source, Table) and _lists_pairs(source, roles, could_be_square):
         return pairs.select_pairs(source, roles, similarity)
     if roles.columns is not None:
         raise ValueError(
@@ -99,18 +105,18 @@ def _not_measurements(likeness: str) -> ValueError:
     )
 
 
-def _lists_pairs(table: Table, roles: Roles) -> bool:
-    names = [
-        name for name in table.columns if name not in roles.reserved - {*(roles.columns or ())}
-    ]
+def _lists_pairs(table: Table, roles: Roles, could_be_square: bool) -> bool:
+    names = roles.columns or list(table.columns)
     if len(names) < 3 or roles.label or roles.annotated or roles.weight:
         return False
-    first, second = (roles.columns or names)[0], (roles.columns or names)[:2][-1]
-    if is_text(table, second) or names_a_pair(table.header(first), table.header(second)):
+    if is_text(table, names[1]) or names_a_pair(*map(table.header, names[:3])):
         return True
-    if len(names) in (table.length, table.length + 1) or (len(names) > 3 and not roles.columns):
+    if could_be_square and (len(names) > 3 or table.length in (2, 3)):
         return False
-    return all((read_number_column(table, name).values % 1 == 0).all() for name in (first, second))
+    return all(
+        is_text(table, name) or (read_number_column(table, name).values % 1 == 0).all()
+        for name in names[:2]
+    )
 
 
 def _from_table(table: Table, roles: Roles) -> Selection:
@@ -125,7 +131,9 @@ def _from_table(table: Table, roles: Roles) -> Selection:
     headers = [table.header(name) for name in names] if table.headers is not None else []
     rows = row_names(table, label) if label is not None or table.index is not None else None
     notes = list(table.notes)
-    if rows and headers and rows != headers:
+    # R prints a triangle without its empty first row and last column.
+    is_cut = bool(rows and len(rows) > 1 and rows != headers and rows[:-1] == headers[1:])
+    if rows and headers and rows != headers and not is_cut:
         if sorted(rows) == sorted(headers) and len(set(rows)) == len(rows):
             by_header = dict(zip(headers, names, strict=True))
             names = [by_header[row] for row in rows]
@@ -135,6 +143,10 @@ def _from_table(table: Table, roles: Roles) -> Selection:
     selection = stack({name: read_number_column(table, name) for name in names}, table)
     selection.names, selection.label = rows or headers or row_names(table, None), label
     selection.notes = notes
+    if rows and is_cut:
+        square = np.pad(selection.matrix.astype(float), ((1, 0), (0, 1)), constant_values=np.nan)
+        every = [headers[0], *rows]
+        return Selection(square, every, lambda row: f"row {every[row]!r}", names=every, notes=notes)
     return selection
 
 

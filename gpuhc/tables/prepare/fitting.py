@@ -11,9 +11,10 @@ from gpuhc.distances.metrics import Metric
 from gpuhc.support.keywords import keyword
 from gpuhc.support.validation import is_sparse
 from gpuhc.tables.prepare import matrices, statistics
-from gpuhc.tables.prepare.columns import finish_column, inspect_column
+from gpuhc.tables.prepare.columns import Column, finish_column, inspect_column
 from gpuhc.tables.prepare.encoding import CATEGORY, FLAG, INDICATORS, NUMBER, RANK, Encoding, Floats
 from gpuhc.tables.prepare.selection import Selection, stack
+from gpuhc.tables.prepare.vectors import holds_vectors, read_vectors
 from gpuhc.tables.read import limits
 from gpuhc.tables.read.cells import quoted
 from gpuhc.tables.read.frames import frame_table, to_pandas
@@ -28,7 +29,9 @@ def encode_for_metric(frame: Any, metric: Metric) -> Floats:
         return frame.to_numpy()  # flags as they are get packed into words
     table = frame_table(frame)
     columns = {
-        name: finish_column(table, name, inspect_column(table, name, numbers_in_text=False))
+        name: Column(NUMBER, read_vectors(table, name))
+        if holds_vectors(table, name, expects_bits=metric.takes_bits)
+        else finish_column(table, name, inspect_column(table, name, numbers_in_text=False))
         for name in table.columns
     }
     selection = stack(columns, table)

@@ -26,7 +26,7 @@ _MANY_COLUMNS = 100  # among more, such as genes or words, a header looks like a
 
 def judge_column(table: Table, name: str, column: Column) -> str | None:
     """IDENTIFIER, DATES or UNCLEAR; None for a column that may be a variable."""
-    if len(table.columns) == 1:
+    if len(table.columns) == 1 or table.is_vectors(name):
         return None
     header = table.header(name)
     meaning = SURELY if _is_unnamed_first(table, name) else headings.names_things(header)
@@ -71,7 +71,8 @@ def _judge_whole_numbers(
     is_sorted = len(values) >= 2 * _FEW_ROWS and least >= 1000 and (steps > 0).all()
     if is_sorted and headings.words_of(header)[-1:] == ["year"]:
         return IDENTIFIER
-    return UNCLEAR if is_exact and (digits >= 10 or is_sorted) else None
+    is_acronym = header.isupper() and header.isalpha() and len(header) <= 4 and greatest >= 1e5
+    return UNCLEAR if is_exact and (digits >= 10 or is_sorted or is_acronym) else None
 
 
 def _are_dates(values: Floats, header: str) -> bool:
@@ -120,7 +121,8 @@ def is_text(table: Table, name: str) -> bool:
 
 def is_distinct(table: Table, name: str) -> bool:
     """Nearly so: two customers can share a name."""
-    return len(set(table.columns[name].tolist())) >= 0.9 * table.length
+    cells = table.text(name) if table.columns[name].dtype == object else table.columns[name]
+    return len(set(cells.tolist())) >= 0.9 * table.length
 
 
 def find_label(

@@ -25,7 +25,7 @@ from gpuhc.tables.prepare.similarities import as_distances
 from gpuhc.tables.prepare.sources import as_source
 from gpuhc.tables.read.cells import cell_text, quoted
 from gpuhc.tables.read.frames import array_table
-from gpuhc.tables.read.headings import names_a_pair
+from gpuhc.tables.read.headings import names_a_distance, names_a_pair
 from gpuhc.tables.read.table import Table, series_text
 
 Indices = npt.NDArray[np.integer[Any]]
@@ -39,10 +39,12 @@ def looks_like_pairs(table: Table) -> bool:
     first, second, third = list(table.columns)[:3]
     if is_text(table, third):
         return False
-    if names_a_pair(table.header(first), table.header(second)):
+    if names_a_pair(*map(table.header, (first, second, third))):
         return True
     if not (is_text(table, first) and is_text(table, second)):
         return False
+    if len(table.columns) == 3 and names_a_distance(table.header(third)):
+        return True
     left, right = (table.columns[name][:_LONGEST_LOOK].tolist() for name in (first, second))
     if len(set(zip(left, right, strict=True))) < 0.9 * len(left):
         return False  # two categories

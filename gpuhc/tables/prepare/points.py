@@ -107,7 +107,7 @@ def _numbered(count: int) -> list[str]:
 def _prepare_distances(
     source: Any, roles: Roles, _: Metric, options: TableOptions, weights: Any
 ) -> Preparation:
-    selection = distances.select_distances(source, roles, options.similarity)
+    selection = distances.select_distances(source, roles, options)
     kept = np.ones(distances.count_points(selection.matrix), bool)
     if (names := roles.names_of(len(kept), "rows")) is not None:
         selection.names, selection.label = names, None

@@ -91,11 +91,10 @@ def stack(columns: dict[str, Column], table: Table) -> Selection:
 
 def select(table: Table, roles: Roles, metric: Metric, *, of_rows: bool = True) -> Selection:
     takes_categories = metric.takes_categories and of_rows
-    expects_bits = metric.takes_categories and metric.name != "gower"
 
     def is_vectors(name: str) -> bool:
         return name not in roles.categories and holds_vectors(
-            table, name, expects_bits=expects_bits
+            table, name, expects_bits=metric.takes_bits
         )
 
     free = [name for name in table.columns if name not in roles.reserved]

@@ -21,6 +21,7 @@ def holds_vectors(table: Table, name: str, *, expects_bits: bool) -> bool:
     if not table.is_untyped(name) or not (sample := table.sample(name)):
         return False
     if isinstance(sample[0], LIST_TYPES):
+        sample = [cell for cell in sample if isinstance(cell, LIST_TYPES) and len(cell)] or sample
         first = np.asarray(sample[0], object)
         if first.ndim != 1 or not pd.api.types.infer_dtype(first).endswith(_NUMBERS):
             return False

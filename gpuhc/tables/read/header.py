@@ -8,7 +8,7 @@ import numpy.typing as npt
 from gpuhc.support.keywords import keyword
 from gpuhc.tables.read.cells import Number, as_text, is_missing, is_vector, quoted, read_number
 from gpuhc.tables.read.grid import Grid
-from gpuhc.tables.read.headings import SURELY, names_things
+from gpuhc.tables.read.headings import heads_names
 
 Flags = npt.NDArray[np.bool_]
 
@@ -105,7 +105,7 @@ class Top:
         words, numbers = self.word[row, self.numeric].sum(), self.number[row, self.numeric].sum()
         if words > numbers:
             return True
-        if words or self._is_unlike_the_data(row):
+        if words or self._has_heading_in_corner(row) or self._is_unlike_the_data(row):
             raise ValueError(
                 f"Row {self.rows[row] + 1} ({quoted(texts[texts != ''])}) could be the header or "
                 f"data. Say which with {keyword('header', True)} or {keyword('header', False)}."
@@ -122,7 +122,8 @@ class Top:
             return bool(not self.numeric[0] or same_names or (np.diff(first) == 1).all())
         if names.size < 2:
             return False
-        if self._has_heading_in_corner(row):
+        is_series = (np.diff(names) > 0).all() or (names % 1 == 0).all()
+        if is_series and self._has_heading_in_corner(row):
             return True
         if np.isin(names, _YEARS).all() and (self.word[row].any() or (np.diff(names) > 0).all()):
             return not np.isin(data, _YEARS).all(axis=1).any()
@@ -132,7 +133,7 @@ class Top:
 
     def _has_heading_in_corner(self, row: int) -> bool:
         """`gene` or `id` above names, which a row called "Store" among such words is not."""
-        corner, *names = (names_things(text) == SURELY for text in self.cells[row:, 0])
+        corner, *names = map(heads_names, self.cells[row:, 0])
         has_digits = any(map(str.isdigit, self.cells[row, 0]))
         return corner and not has_digits and not any(names)
 
@@ -157,7 +158,7 @@ class Top:
             count >= 4 and ordered[0] and ordered[1:].mean() <= 1 / 2,
             count >= 3 and even[0] and even[1:].mean() <= 1 / 2,
             count >= 3 and is_rounder and (ordered[0] or decimals[0] == 0),
-            count >= 3 and ordered[0] and self._has_odd_name(row),
+            (count >= 3 or is_rounder) and ordered[0] and self._has_odd_name(row),
         )
         return any(signs)
 

@@ -40,11 +40,12 @@ def find_table(
     if not rows.size:
         raise ValueError("The file has no rows of data.")
 
-    if not header and (triangle := find_triangle(grid, rows, filled, decimal)):
+    counts = filled.sum(axis=1)[rows]
+    if not header and (triangle := find_triangle(grid, rows, counts, decimal)):
         return triangle
 
     notes = list(grid.notes)
-    rows = _without_footnotes(grid, rows, filled, blank, notes)
+    rows = _without_footnotes(grid, rows, counts, blank, notes)
     top = Top(grid, rows)
     has_header, first = top.find_first_row(header, notes)
     if first:
@@ -90,10 +91,9 @@ def _first_text(cells: Cells, row: int) -> str:
 
 
 def _without_footnotes(
-    grid: Grid, rows: Rows, filled: Flags, blank: Flags, notes: list[str]
+    grid: Grid, rows: Rows, counts: Rows, blank: Flags, notes: list[str]
 ) -> Rows:
     """Drop the last rows if each is one cell of words, set apart from a wider table."""
-    counts = filled[rows].sum(axis=1)
     wider = np.flatnonzero(counts > 1)
     if not wider.size:
         return rows
