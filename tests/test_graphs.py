@@ -187,6 +187,22 @@ def test_faults_are_named_with_their_place(entries, options, words):
         gpuhc.linkage(pairs(entries), **{"metric": "precomputed", "unlisted": 1, **options})
 
 
+@pytest.mark.parametrize("method", ["ward", "complete"])
+def test_progress_rises_and_an_interrupt_stops_the_merging(method, monkeypatch):
+    monkeypatch.setattr("gpuhc.support.progress._REPORT_EVERY", 0)
+    X, seen = np.random.default_rng(0).normal(size=(20_000, 1)), []
+
+    def interrupt(fraction):
+        seen.append(fraction)
+        if fraction > 0.3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gpuhc.linkage(X, method, connectivity=chain(len(X)), progress=interrupt)
+    assert seen == sorted(seen)
+    assert seen[-1] < 0.8
+
+
 def test_a_graph_past_the_memory_limit_is_refused():
     X = np.zeros((20_000, 1))
     with pytest.raises(MemoryError, match="on a graph of 19,999 edges"):

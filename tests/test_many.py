@@ -65,6 +65,15 @@ def test_threads_and_limits_change_no_bit():
     assert seen[-1] == 1
 
 
+def test_negated_similarities_as_fastcluster_is_called():
+    y = -np.array([0.9, 0.1, 0.2])
+    for Z in (
+        gpuhc.linkage(y, "average", preserve_input=False),
+        *gpuhc.linkage_many([y], "average"),
+    ):
+        assert Z[:, 2] == pytest.approx([-0.9, -0.15])
+
+
 def test_max_height():
     (Z,) = gpuhc.linkage_many([[[0], [2], [5], [11]]], "average", max_height=4)
     assert Z[:, 2].tolist() == [2, 4, np.inf]

@@ -28,6 +28,7 @@ def linkage(
     max_height: float | None = None,
     connectivity: Any = None,
     unlisted: float | None = None,
+    preserve_input: bool = True,
     backend: Any = "auto",
     threads: int | None = None,
     memory_limit: int | str | None = None,
@@ -58,6 +59,8 @@ def linkage(
         own distance. Separate parts join at inf.
     unlisted
         Where y is a sparse matrix of distances, the distance of the pairs that it leaves out.
+    preserve_input
+        fastcluster's keyword. The input is preserved either way.
     backend
         "auto", "cpu", "cuda", or a `distributed.Client`.
     threads
