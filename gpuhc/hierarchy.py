@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.cluster import hierarchy as scipy_hierarchy
 from scipy.cluster.hierarchy import (
     ClusterNode,
     ClusterWarning,
@@ -30,6 +29,7 @@ from scipy.cluster.hierarchy import (
     to_mlab_linkage,
     to_tree,
 )
+from scipy.cluster.hierarchy import fcluster as scipy_fcluster
 
 from gpuhc.api.linkage import linkage
 from gpuhc.distances.metrics import find_metric
@@ -127,7 +127,7 @@ def fcluster(
 ) -> HostArray:
     """SciPy's flat clusters, numbered from 1. At most no clusters is refused."""
     _check_threshold(t, criterion)
-    return scipy_hierarchy.fcluster(Z, t, criterion, depth, R, monocrit)
+    return scipy_fcluster(Z, t, criterion, depth, R, monocrit)
 
 
 def _check_threshold(t: float, criterion: str) -> None:
