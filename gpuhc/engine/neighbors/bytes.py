@@ -11,9 +11,10 @@ from gpuhc.engine.neighbors.axes import choose_axes, rest_of
 from gpuhc.engine.neighbors.cells import GONE, Cells
 from gpuhc.engine.neighbors.request import AWAY, HOME, Request, Stint
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.kernels.cpu import byte_scan
+from gpuhc.kernels.cpu import byte_rows, byte_scan
 from gpuhc.kernels.cpu.byte_block import FACTS, GROUP, HALF, INVERSE, REACH, SCALE, Variant
-from gpuhc.kernels.cpu.byte_scan import ERROR, OFFSET, SLACK, SPREAD, WEIGHT, Sketches
+from gpuhc.kernels.cpu.byte_rows import ERROR, OFFSET, SLACK, SPREAD, WEIGHT, Sketches
+from gpuhc.kernels.formulas import AS_IS
 from gpuhc.kernels.means import BY_SIZE, WITH_SPREAD
 from gpuhc.kernels.nearest import MARGIN, NO_LINE, TINY, Lists
 
@@ -25,6 +26,9 @@ _NEAR_CELLS = 6
 _WIDE = 96
 # The most queries of one task, and the least terms of products in one.
 _TASK_QUERIES, _TASK_TERMS = 384, 3e7
+
+# Which half of a lane each byte of a word goes to.
+_HALVES = np.repeat(np.eye(2, dtype=np.float32), 2, axis=0)
 
 # A range of sketches, and the cells to compare it with.
 _Task = tuple[int, int, HostArray]
@@ -54,7 +58,7 @@ class ByteScan:
         # From a position in the cells to one in the panels.
         self._shifts = starts[:-1] * variant.panel - cells.starts[:-1]
         total, slots = starts[-1], len(points.means.sizes) * (points.columns >= _WIDE)
-        self.panels = panels = byte_scan.Panels(
+        self.panels = panels = byte_rows.Panels(
             words=np.zeros((total, depth + -(-depth // variant.stretch), variant.panel), np.int32),
             facts=np.zeros((total, FACTS, variant.panel), np.float32),
             slots=np.zeros(total * variant.panel, np.int32),
@@ -99,7 +103,7 @@ class ByteScan:
 
                 def work(task: _Task, at_home: bool = number == 0) -> None:
                     where = sketches, task[0], task[1], self.panels, task[2], at_home
-                    pairs.append(kernel(*where, *shared, self._scratch()))
+                    pairs.append(kernel(*where, *shared, self._band()))
 
                 each = points.call.each if number == len(rounds) - 1 else points.device.each
                 each(work, points.call.share.of(tasks) if both else tasks)
@@ -117,7 +121,12 @@ class ByteScan:
         panels.lines[:] = NO_LINE
         panels.lines[self._in_panels(request.positions)] = np.arange(len(request.queries))
         sketches.lines[:] = panels.lines[sketches.positions]
-        byte_scan.start_reaches(panels, lists)
+        # At first a list holds its ceiling or cap alone. No chord is longer than its arc.
+        reaches = np.append(lists.distances[:, -1], 0.0)[panels.lines]
+        with np.errstate(over="ignore"):
+            reaches = (reaches if self.ending == AS_IS else reaches**2) * self.to_reach + TINY
+            reaches[panels.lines == NO_LINE] = -math.inf
+            panels.facts[:, REACH] = reaches.reshape(-1, self.variant.panel)
         return sketches
 
     def _set_groups(self, groups: Any) -> None:
@@ -169,15 +178,19 @@ class ByteScan:
             ],
         ]
 
-    def _scratch(self) -> byte_scan.Scratch:
-        padded, rows = self.panels.centers.shape[1], self.variant.rows
-        return byte_scan.Scratch(
-            *np.empty((2, padded), np.float32),
-            band=np.zeros((rows, padded), np.int8),
-            facts=np.zeros((FACTS, rows), np.float32),
-            members=np.empty(rows, np.int64),
-            bounds=np.empty((rows, self.variant.panel), np.float32),
-            masks=np.empty(rows, np.int64),
+    def _band(self) -> byte_scan.Band:
+        padded, rows, panel = self.panels.centers.shape[1], self.variant.rows, self.variant.panel
+        zeros, most = self.points.device.zeros, byte_scan.WAITING + rows * panel
+        return byte_scan.Band(
+            shift=zeros((padded,), np.float32),
+            shifted=zeros((padded,), np.float32),
+            rows=zeros((rows, padded), np.int8),
+            facts=zeros((FACTS, rows), np.float32),
+            members=zeros((rows,), np.uint64),
+            bounds=zeros((rows, panel), np.float32),
+            masks=zeros((rows,), np.int64),
+            flagged=zeros((most, 2), np.uint32),
+            flagged_bounds=zeros((most,), np.float32),
         )
 
     def _in_panels(self, positions: HostArray) -> HostArray:
@@ -272,10 +285,8 @@ class ByteScan:
         # Where sums are narrow, the instruction saturates unless two products fit 16 bits.
         limits = (64, 4 * variant.stretch) if variant.narrow else (127, 0)
         digits, results = _rounded(rows, known, *limits)
-        byte_scan.place_rows(
-            panels, positions, digits, variant.stretch, variant.narrow, variant.bias
-        )
         panel, lane = np.divmod(positions, variant.panel)
+        panels.words[panel, :, lane] = _with_sums(digits, panels.depth, variant)
         panels.facts[panel, SCALE, lane] = results[:, 0]
         panels.facts[panel, HALF, lane] = results[:, 3]
         panels.facts[panel, INVERSE, lane] = known[:, WEIGHT]
@@ -285,5 +296,21 @@ def _rounded(
     rows: HostArray, known: HostArray, most: int, narrow_columns: int
 ) -> tuple[HostArray, HostArray]:
     digits, results = np.zeros(rows.shape, np.int8), np.empty((len(rows), 4))
-    byte_scan.round_rows(rows, known, float(most), narrow_columns, digits, results)
+    byte_rows.round_rows(rows, known, float(most), narrow_columns, digits, results)
     return digits, results
+
+
+def _with_sums(digits: HostArray, depth: int, variant: Variant) -> HostArray:
+    """Rows of words, each stretch after the sums that undo the bands' bias."""
+    words, parts = digits.view(np.int32), list[HostArray]()
+    for first in range(0, depth, variant.stretch):
+        part = words[:, first : min(first + variant.stretch, depth)]
+        halves = part.view(np.int8).astype(np.float32) @ np.tile(_HALVES, (part.shape[1], 1))
+        sums = -variant.bias * halves.astype(np.int32)
+        parts += (
+            sums.astype(np.int16).view(np.int32)
+            if variant.narrow
+            else sums.sum(1, np.int32)[:, None],
+            part,
+        )
+    return np.hstack(parts)
