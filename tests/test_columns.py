@@ -247,6 +247,13 @@ def test_kept_cells_stay_as_typed(file):
     assert table.annotations["ward"].tolist() == [1, 2, 1, 2]
 
 
+def test_a_large_table_keeps_the_spelling_of_formatted_columns_only(file, monkeypatch):
+    monkeypatch.setattr("gpuhc.tables.prepare.keeping._MOST_TYPED_CELLS", 0)
+    table = gpuhc.cluster(file(PATIENTS), columns=["code", "age", "fee"], label="email").prepared
+    assert list(table.as_typed) == ["code", "fee"]
+    assert table.cells([0]).to_numpy().tolist() == [["007", "ann@example.org", "34", "$1,021"]]
+
+
 def test_annotations_from_elsewhere():
     kinds = {"kind": list("ab") * 6}
     for options in ({}, {"target": "columns"}):

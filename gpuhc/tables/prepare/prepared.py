@@ -46,7 +46,7 @@ class PreparedTable:
     similarity: float | None = None
     # Name -> header as typed, of each column of a table that is kept, in the table's order.
     headers: dict[str, str] = field(default_factory=dict)
-    # (items, columns) of those, as typed. A large table's variables are only in `values`.
+    # (items, columns) of those, as typed. A large table's plain numbers are only in `values`.
     as_typed: pd.DataFrame | None = None
     # The unused columns that a file of format 1 holds. Nothing shows them.
     carried: pd.DataFrame | None = None
