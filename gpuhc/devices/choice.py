@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from gpuhc.devices.card import find_card
 from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.devices.interface import Device
+from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import SAFE_SHARE, Settings, free_host_memory, usable_cores
 from gpuhc.support.validation import is_on_gpu
 
@@ -95,7 +96,7 @@ def open_device(settings: Settings, suits_gpu: bool, data: Any = None) -> Device
             f"backend must be 'auto', 'cpu', 'cuda' or a distributed.Client, not {backend!r}"
         )
     if backend == "cuda" and cuda_problem():
-        raise ValueError(f"backend='cuda' cannot run: {cuda_problem()}")
+        raise ValueError(f"{keyword('backend', 'cuda')} cannot run: {cuda_problem()}")
     if backend == "auto" and suits_gpu and not _is_simulated() and find_card():
         if cuda_problem():
             message = f"Running on the CPU, because the GPU cannot be used: {cuda_problem()}"

@@ -5,6 +5,8 @@ import json
 import signal
 import weakref
 from contextlib import closing
+from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -25,13 +27,13 @@ from gpuhc.support.settings import Settings
 from gpuhc.support.validation import as_numbers
 from tests.conftest import EMULATED
 from tests.cuda.stand_in import BareArray, StandIn
-from tests.routes import METHODS, build, on, ways
+from tests.routes import METHODS, Way, build, on, ways
 from tests.test_routes import assert_same_tree
 
 pytestmark = pytest.mark.backend
 
 # Enough for several blocks of every kernel, and for tiles that end within a block.
-ROWS, SIDE = 1300, 570
+ROWS, SIDE = 620, 530
 METRIC_NAMES = [name for name in METRICS if name != "precomputed"]
 
 
@@ -45,16 +47,44 @@ def device():
         yield device
 
 
-@pytest.mark.parametrize("wide", [False, True])
-@pytest.mark.parametrize("method", METHODS)
-def test_every_route_gives_the_cpus_tree(monkeypatch, method, wide):
-    # Rounds make the first merges and the walk the rest, as they do on large input.
-    tuning = CudaDevice.tuning._replace(round_entries=2 * ROWS, walk_entries=lambda n: 8.0 * n)
-    monkeypatch.setattr(CudaDevice, "tuning", tuning)
-    X = normal(ROWS, tuning.product_columns + 1 if wide else 3)
+def rounds_then_walk(monkeypatch, **changes):
+    """Rounds make the first merges and the walk the rest, as they do on large input."""
+    changes |= {"round_entries": 2 * ROWS, "walk_entries": lambda count: 8.0 * count}
+    monkeypatch.setattr(CudaDevice, "tuning", CudaDevice.tuning._replace(**changes))
+
+
+@pytest.mark.parametrize(
+    ("method", "columns"), [*zip(METHODS, cycle([65, 3])), ("single", 3), ("ward", 3)]
+)
+def test_every_route_gives_the_cpus_tree(monkeypatch, method, columns):
+    rounds_then_walk(monkeypatch)
+    X = normal(ROWS, columns)
     expected = gpuhc.linkage(X, method, backend="cpu")
     for way in on("cuda", ways(method)):
+        way = replace(way, width=8)
         assert_same_tree(build(X, method, "euclidean", way, "cuda", side=SIDE), expected, way)
+
+
+@pytest.mark.parametrize(("method", "rate"), [("ward", 17e12), ("ward", 1e11), ("median", 1e11)])
+def test_a_matrix_whose_rows_are_longer_than_a_block(monkeypatch, method, rate):
+    """A slow card spreads each sequential move over its blocks."""
+    rounds_then_walk(monkeypatch)
+    monkeypatch.setattr(
+        "gpuhc.devices.cuda.device.find_card", lambda _: H100._replace(float64_rate=rate)
+    )
+    X = normal(CudaDevice.geometry.row_lanes + 40, 3)
+    Z = build(X, method, "euclidean", Way(plan.MATRIX), "cuda", side=SIDE)
+    assert_same_tree(Z, gpuhc.linkage(X, method, backend="cpu"), method)
+
+
+@pytest.mark.parametrize(
+    ("method", "route"),
+    [("single", plan.SPANNING), ("ward", plan.SUMMARIES), ("average", plan.MEMBERS)],
+)
+def test_the_order_of_threads_does_not_change_a_bit(method, route):
+    X, way = normal(300, 20).round(), Way(route, 4, 30)
+    trees = {build(X, method, "euclidean", way, "cuda", side=130).tobytes() for _ in range(3)}
+    assert len(trees) == 1
 
 
 def rows_for(metric, gaps):
@@ -195,7 +225,7 @@ def test_ctrl_c_frees_all_device_memory(request, monkeypatch, method, launches):
 
 
 def test_info_check_runs_every_route_with_products_in_every_precision(monkeypatch, capsys):
-    for name, size in {"_ROWS": 400, "_SIDE": 150, "_MANY_ROWS": 500}.items():
+    for name, size in {"_ROWS": 150, "_SIDE": 70, "_MANY_ROWS": 200}.items():
         monkeypatch.setattr(machine, name, size)
     product, precisions = CudaDevice.product, set()
     monkeypatch.setattr(

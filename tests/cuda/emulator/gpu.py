@@ -14,6 +14,7 @@ from types import FunctionType, SimpleNamespace
 from unittest import mock
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gpuhc.devices.cuda import launch as cuda_launch
 from gpuhc.devices.cuda.memory import Memory
@@ -86,7 +87,7 @@ class EmulatedMemory(Memory):
         with _counted(f"product {out.dtype}", launches=1, multiply_adds=work, bytes=size):
             summed = np.promote_types(out.dtype, np.float32)
             with np.errstate(all="ignore"):
-                out.data[...] = left.data.astype(summed) @ right.data.astype(summed).T
+                out.data[...] = np.matmul(left.data, right.data.T, dtype=summed)
 
 
 @cache
@@ -127,6 +128,7 @@ def install():
     """From now on `backend="cuda"` runs here, compiled as for the oldest supported card."""
     context = SimpleNamespace(device=SimpleNamespace(id=0, compute_capability=(7, 5)))
     patches = ExitStack()
+    patches.enter_context(threadpool_limits(1))  # Idle BLAS threads would spin beside the kernels.
     for name, value in {
         "numba.cuda.cudadrv.devices._runtime.get_or_create_context": lambda _: context,
         "numba.cuda.cudadrv.devices._runtime.ensure_context": nullcontext,

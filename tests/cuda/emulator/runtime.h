@@ -112,9 +112,16 @@ static int state[1024];
 static u32 thread_count, masks[1024], votes, counted_votes;
 static u64 offered[1024], exchanged[1024];
 
+/* Threads hand on to each other, which the processor predicts far better than a scheduler. */
+static u32 queue[32], queued;
+
+static inline void switch_to_next(void **from) {
+  switch_stack(from, queued ? stack[thread = queue[--queued]] : scheduler);
+}
+
 static inline void wait_in(int new_state) {
   state[thread] = new_state;
-  switch_stack(&stack[thread], scheduler);
+  switch_to_next(&stack[thread]);
 }
 
 /* Returns the number of threads that voted yes. */
@@ -184,7 +191,8 @@ static void run_block(void) {
       warp_met[warp] = block_met;
       do {
         IN_ANY_ORDER(lane, lanes)
-          if (state[thread = first + lane] == READY) switch_stack(&scheduler, stack[thread]);
+          if (state[first + lane] == READY) queue[queued++] = first + lane;
+        switch_to_next(&scheduler);
       } while (SYNCHRONISES > 1 && release_lanes(first, lanes));
     }
     for (thread = 0; thread < thread_count; thread++)
