@@ -12,6 +12,7 @@ from gpuhc.cli import app
 from tests.report.browsers import Chromium, Firefox
 
 DATA = Path(__file__).parents[1] / "data"
+ALL_IN_FIREFOX = os.environ.get("GPUHC_TEST_FIREFOX") == "all"
 
 
 def find_program(*names):
@@ -38,7 +39,7 @@ def firefox(tmp_path_factory):
     browser.close()
 
 
-@pytest.fixture(params=["chromium", "firefox"])
+@pytest.fixture(params=["chromium", "firefox"] if ALL_IN_FIREFOX else ["chromium"])
 def reader(request):
     """Whatever a test does, the page must stay quiet and offline, and show no stray value."""
     browser = request.getfixturevalue(request.param)
@@ -48,6 +49,8 @@ def reader(request):
     assert not re.search(r"\b(NaN|nan|undefined|null|None|Infinity|inf|false)\b", shown)
 
 
+# For what may differ between browsers. The other tests check what Python wrote.
+both_browsers = pytest.mark.parametrize("reader", ["chromium", "firefox"], indirect=True)
 chromium_only = pytest.mark.parametrize("reader", ["chromium"], indirect=True)
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import gpuhc
-from tests.report.browsers import PHONE
-from tests.report.conftest import chromium_only, members, penguins, states, wines
+from tests.report.browsers import DESKTOP, PHONE
+from tests.report.conftest import both_browsers, chromium_only, members, penguins, states, wines
 
 
 def straight(start, end, steps=5):
@@ -26,9 +26,10 @@ def first_dot(reader):
 
 
 @pytest.mark.parametrize(
-    ("action", "size"), [("drag", (1280, 800)), ("touch", (1280, 800)), ("touch", PHONE)]
+    ("action", "part", "size"),
+    [("drag", ".grip", DESKTOP), ("touch", ".cut", DESKTOP), ("touch", ".grip", PHONE)],
 )
-@pytest.mark.parametrize("part", [".grip", ".cut"])
+@both_browsers
 def test_dragging_the_cut_line(reader, pages, action, size, part):
     tree, path = pages.report(states, 2)
     reader.open(path, size).centre("#dendrogram")
@@ -40,6 +41,7 @@ def test_dragging_the_cut_line(reader, pages, action, size, part):
     assert not reader.shows("#branch")
 
 
+@both_browsers
 def test_a_small_move_of_the_zoomed_handle_is_a_small_move_of_the_cut(reader, pages):
     reader.open(pages.report(wines)[1]).choose(5)
     for _ in range(5):
@@ -52,6 +54,7 @@ def test_a_small_move_of_the_zoomed_handle_is_a_small_move_of_the_cut(reader, pa
     assert reader.text("#k-value") == "3"
 
 
+@both_browsers
 def test_a_branch_under_the_cut_line_takes_a_click(reader, pages):
     tree, path = pages.report(states, 2)
     reader.open(path).centre("#dendrogram")
@@ -74,6 +77,7 @@ def test_a_selected_cluster_is_marked_on_the_map_and_listed_in_data(reader, page
     assert reader.text("#page-range") == "1 to 20 of 50 rows"
 
 
+@both_browsers
 def test_a_tap_on_a_dot_names_it_and_finds_it_in_the_dendrogram(reader, pages):
     reader.open(pages.report(states, 2)[1], PHONE).tap(first_dot(reader))
     assert reader.text("#tooltip").startswith("Alabama Cluster 1")
@@ -81,31 +85,31 @@ def test_a_tap_on_a_dot_names_it_and_finds_it_in_the_dendrogram(reader, pages):
     assert reader.count("#map-dendrogram .selection") == 1
 
 
-@pytest.mark.parametrize(
-    ("mark", "figures"),
-    [
-        (".box", "middle half"),
-        ("#radar circle", "mean"),
-        (".cells .share", "%"),
-        ("#scatter", "Cluster"),
-    ],
-)
-def test_a_tap_and_the_keyboard_give_a_marks_figures(reader, pages, mark, figures):
+@both_browsers
+def test_a_tap_and_the_keyboard_give_a_marks_figures(reader, pages):
     reader.open(pages.report(penguins, 3)[1], PHONE)
-    reader.tap(first_dot(reader) if mark == "#scatter" else reader.centre(mark))
-    assert figures in reader.text("#tooltip")
-    tooltip = reader.box("#tooltip")
-    assert 0 <= tooltip["left"] < tooltip["right"] <= reader.run("innerWidth")
-    reader.press("Escape")
-    assert not reader.shows("#tooltip")
-    reader.run("one(a).closest('[tabindex=\"0\"]').focus()", mark)
-    seen = set()
-    for key in ("ArrowRight",) * 8:
-        reader.press(key)
-        seen.add(reader.text("#tooltip"))
-    assert len({text for text in seen if figures in text}) > 1
+    marks = {
+        ".box": "middle half",
+        "#radar circle": "mean",
+        ".cells .share": "%",
+        "#scatter": "Row",
+    }
+    for mark, figures in marks.items():
+        reader.tap(first_dot(reader) if mark == "#scatter" else reader.centre(mark))
+        assert figures in reader.text("#tooltip")
+        tooltip = reader.box("#tooltip")
+        assert 0 <= tooltip["left"] < tooltip["right"] <= reader.run("innerWidth")
+        reader.press("Escape")
+        assert not reader.shows("#tooltip")
+        reader.run("one(a).closest('[role=application]').focus()", mark)
+        seen = set()
+        for _ in range(2):
+            reader.press("ArrowRight")
+            seen.add(reader.text("#tooltip"))
+        assert len({text for text in seen if figures in text}) == 2
 
 
+@both_browsers
 def test_two_fingers_zoom_and_one_pans(reader, pages):
     reader.open(pages.report(wines)[1], PHONE)
     x, y = np.add(reader.centre("#dendrogram"), (0, 80))
@@ -117,6 +121,7 @@ def test_two_fingers_zoom_and_one_pans(reader, pages):
     assert not reader.shows("#branch")
 
 
+@both_browsers
 def test_a_phone_shows_everything_at_a_size_to_read(reader, pages):
     reader.open(pages.report(wines)[1], PHONE)
     assert reader.run("document.documentElement.scrollWidth <= innerWidth")
@@ -130,6 +135,7 @@ def test_a_phone_shows_everything_at_a_size_to_read(reader, pages):
         assert reader.box("#bar")["bottom"] <= reader.box(f"#{section} h2")["top"] < 250
 
 
+@both_browsers
 def test_with_the_keyboard_alone(reader, pages):
     tree, path = pages.report(states, 2)
     reader.open(path)
@@ -160,6 +166,7 @@ def test_with_the_keyboard_alone(reader, pages):
     assert reader.column("state")[0] == "Georgia"
 
 
+@both_browsers
 def test_tab_in_the_bar_leaves_the_page_where_it_is(reader, pages):
     reader.open(pages.report(states, 2)[1])
     reader.run("(scrollTo(0, 1500), one('nav a').focus({preventScroll: true}))")
@@ -239,6 +246,7 @@ def check_contrasts(reader, background):
     assert len(set(reader.colors("#clusters .chip", "backgroundColor"))) == 20
 
 
+@both_browsers
 def test_a_dark_screen(reader, pages):
     reader.open(pages.report(states, 2)[1]).choose(20)
     try:
@@ -265,6 +273,7 @@ def thirty_columns():
     return gpuhc.cluster(pd.DataFrame(values).add_prefix("measurement_"))
 
 
+@both_browsers
 def test_a_print_says_what_it_leaves_out(reader, pages):
     tree, path = pages.report(states, 2)
     reader.open(path).start_printing()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gpuhc
-from tests.report.conftest import DATA, as_text, chromium_only, states
+from tests.report.conftest import DATA, as_text, both_browsers, chromium_only, states
 
 TYPED = """\
 account;code;price;share;joined;score;size
@@ -37,31 +37,31 @@ def typed(pages):
     return pages.command(pages.file("typed.csv", TYPED), *options, "-k", "2")
 
 
+@both_browsers
 def test_the_download_has_the_cells_as_typed_and_in_their_order(reader, typed):
     lines = reader.open(typed / "report.html").download()[1]
     assert [line[:7] for line in lines] == [line.split(";") for line in TYPED.splitlines()]
     assert [line[7] for line in lines] == [line[7] for line in lines_of(typed / "labels.csv")]
 
 
-@pytest.mark.parametrize(
-    ("heading", "order"),
-    [
-        ("score", ["-3", "0,48", "0,6", "0,9", "10"]),
-        ("joined", ["28/12/2019", "01/03/2020", "15/01/2021", "03/02/2021", "02/03/2021"]),
-        ("account", [f"123456789012345{end}" for end in (6701, 6702, 6755, 6789)]),
-        ("price", ["$5", "$980", "$1.021,50", "$1.100,00", "$12.400,00"]),
-        ("size", ["0,36", "7", "12500000", "301139946", "301139948"]),
-    ],
-)
-def test_columns_sort_by_value(reader, typed, heading, order):
-    reader.open(typed / "report.html").click("#rows th button", heading)
-    assert reader.column(heading)[: len(order)] == order
+def test_columns_sort_by_value(reader, typed):
+    orders = {
+        "score": ["-3", "0,48", "0,6", "0,9", "10"],
+        "joined": ["28/12/2019", "01/03/2020", "15/01/2021", "03/02/2021", "02/03/2021"],
+        "account": [f"123456789012345{end}" for end in (6701, 6702, 6755, 6789)],
+        "price": ["$5", "$980", "$1.021,50", "$1.100,00", "$12.400,00"],
+        "size": ["0,36", "7", "12500000", "301139946", "301139948"],
+    }
+    reader.open(typed / "report.html")
+    for heading, order in orders.items():
+        reader.click("#rows th button", heading)
+        assert reader.column(heading)[: len(order)] == order
 
 
 @chromium_only
 def test_dollars_keep_their_commas(reader, pages):
     source = pages.file("dollars.csv", 'item,price\na,"$1,021"\nb,$980\nc,"$12,400"\n')
-    reader.open(pages.report(lambda: gpuhc.cluster(source), 2)[1])
+    reader.open(pages.report(lambda: gpuhc.cluster(source, decimal="."), 2)[1])
     reader.click("#rows th button", "price")
     assert reader.column("price") == ["$980", "$1,021", "$12,400"]
     assert reader.downloaded("price") == ["$1,021", "$980", "$12,400"]
@@ -96,6 +96,7 @@ def test_an_earlier_cluster_column_makes_way_as_in_labels_csv(reader, pages):
         assert found[heading].tolist() == expected[heading].tolist()
 
 
+@both_browsers
 def test_renaming_a_cluster(reader, pages):
     tree, path = pages.report(states, 2)
     reader.open(path).choose(4)
@@ -139,6 +140,7 @@ def markup():
     return tree
 
 
+@both_browsers
 def test_names_stay_text(reader, pages):
     reader.open(pages.report(markup, 3, titles={1: NAMES[2]})[1]).focus("#dendrogram")
     reader.press("ArrowDown")

@@ -7,7 +7,7 @@ import pytest
 import gpuhc
 from gpuhc.views.report import page as report_page
 from gpuhc.views.report import rows as report_rows
-from tests.report.conftest import as_text, chromium_only
+from tests.report.conftest import as_text, both_browsers, chromium_only
 
 SUBJECTS = ["birds", "rivers", "music", "metals"]
 KINDS = ["ancient", "northern", "famous", "hidden", "modern"]
@@ -37,6 +37,7 @@ def open_all(reader):
     return sorted(map(int, reader.texts("#topics .chip")))
 
 
+@both_browsers
 def test_the_outline_opens_level_by_level_down_to_the_typical_row(reader, pages):
     tree, path = pages.report(texts, 4)
     reader.open(path)

@@ -11,7 +11,16 @@ from sklearn.metrics import adjusted_rand_score
 import gpuhc
 from gpuhc.views.grouping import Grouping
 from gpuhc.views.report import page as report_page
-from tests.report.conftest import DATA, as_text, chromium_only, members, run, states, wines
+from tests.report.conftest import (
+    DATA,
+    as_text,
+    both_browsers,
+    chromium_only,
+    members,
+    run,
+    states,
+    wines,
+)
 
 SECTIONS = [
     "Summary",
@@ -66,6 +75,7 @@ def test_every_section_follows_the_slider(reader, pages, k):
     assert [headings, *rows] == [list(expected), *expected.astype(str).to_numpy().tolist()]
 
 
+@both_browsers
 def test_known_groups_are_set_against_the_clusters(reader, pages):
     tree, path = pages.report(wines)
     reader.open(path).choose(4)

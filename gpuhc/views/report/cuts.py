@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuhc.tables.read.table import series_text
 from gpuhc.tree.clustering import Clustering
 from gpuhc.tree.cut import Cut
 from gpuhc.tree.describing.traits import Trait
 from gpuhc.tree.evidence.agreement import Agreement
+from gpuhc.views.annotations import group_labels
 from gpuhc.views.evidence_words import agreement_word, known_groups, stability_word
 from gpuhc.views.grouping import Grouping
 from gpuhc.views.outline import Indices, Outline
@@ -151,7 +151,7 @@ class CutWriter:
                 text += (
                     f" Without a cluster or a group, and so not counted: {agreement.left_out:,}."
                 )
-            groups = series_text(table.columns).tolist()
+            groups = group_labels(self.tree, name, table.columns)
             found.append({"name": name, "words": text, "groups": groups, "counts": numbers(table)})
         return found
 

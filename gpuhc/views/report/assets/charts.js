@@ -3,7 +3,7 @@
 const LETTER_WIDTH = 6.4;
 
 /** A hidden chart has no width of its own. */
-const widthOf = (chart) => Math.max(chart.clientWidth, 200);
+const widthOf = (chart) => Math.max(chart.clientWidth, 140);
 
 function sized(chart, width, height) {
   chart.setAttribute("viewBox", `0 0 ${width} ${height}`);
