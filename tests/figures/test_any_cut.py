@@ -97,7 +97,7 @@ def test_no_line_is_drawn_through_an_inversion():
 def test_support_is_written_on_its_branches_and_into_newick():
     tree = gpuhc.cluster([[0.0], [1], [5], [7]], "single", standardize=False, label=[*"abcd"])
     support = pd.DataFrame({"bp": [0.91, 0.4, 1], "au": [0.97, 0.62, 1]})
-    assert tree.to_newick(support) == "((a:1.0,b:1.0)'97/91':3.0,(c:2.0,d:2.0)'62/40':2.0);"
+    assert tree.to_newick(support) == "((a:1.0,b:1.0)97/91:3.0,(c:2.0,d:2.0)62/40:2.0);"
     ax = tree.plot(1, support=support).axes[0]
     places = {text.get_text(): tuple(text.xy) for text in ax.texts}
     assert [places[text] for text in ("97", "91", "62", "40")] == [(1, 1), (1, 1), (3, 2), (3, 2)]

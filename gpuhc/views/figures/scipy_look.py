@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.cluster import hierarchy
+
+# Bound now, as programs may later put gpuhc's function in its place.
+from scipy.cluster.hierarchy import dendrogram as scipys_dendrogram
 
 LEAF_SPACING = 10.0
 # Matplotlib needs about a millisecond for a tick, so past this only those in view are made.
@@ -20,7 +22,7 @@ def cluster_colors(count: int) -> list[str]:
     """
     rows = np.arange(2 * count - 1)
     pairs = np.column_stack([2 * rows, 2 * rows + 1, 1.0 + (rows >= count), np.full(len(rows), 2)])
-    found = hierarchy.dendrogram(pairs, color_threshold=1.5, no_plot=True)
+    found = scipys_dendrogram(pairs, color_threshold=1.5, no_plot=True)
     links = zip(found["color_list"], found["dcoord"], strict=True)
     return [color for color, corners in links if corners[1] == 1]
 
