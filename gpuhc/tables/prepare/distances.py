@@ -114,9 +114,13 @@ def _lists_pairs(table: Table, roles: Roles, could_be_square: bool) -> bool:
     if could_be_square and (len(names) > 3 or table.length in (2, 3)):
         return False
     return all(
-        is_text(table, name) or (read_number_column(table, name).values % 1 == 0).all()
+        is_text(table, name) or _are_whole(read_number_column(table, name).values)
         for name in names[:2]
     )
+
+
+def _are_whole(values: Any) -> bool:
+    return bool((np.floor(values) == values).all())
 
 
 def _from_table(table: Table, roles: Roles) -> Selection:

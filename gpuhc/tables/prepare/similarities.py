@@ -21,7 +21,8 @@ def as_distances(values: Any, similarity: float | None, describe: Callable[[int]
         distances = np.subtract(similarity, values, dtype=np.float64)
     if not values.size or distances.min() >= 0:
         return distances
-    size = max(float(np.nanmax(distances)), -float(np.nanmin(distances)), abs(similarity or 0))
+    # With a NaN among them, max keeps its first argument.
+    size = max(abs(similarity or 0), float(distances.max()), -float(distances.min()))
     is_negative = distances < -rounding_slack(size, values.dtype) * (
         1 if similarity is None else 10
     )
