@@ -14,8 +14,10 @@ __all__ = ["Index", "Neighbors", "open_index", "suits_tree"]
 
 # Up to the first a tree always pays, and past the second it never does.
 FEW_COLUMNS, MOST_COLUMNS = 4, 64
+# In so small a job cells gain little, and bring many more kernels to compile and to call.
+_SMALL_ROWS, _SMALL_COLUMNS = 6000, 8
 # The dimension is judged from this many rows' nearest few among a sample.
-_PROBES, _NEAREST, _SAMPLE = 48, 8, 1024
+_PROBES, _NEAREST, _SAMPLE = 32, 8, 1024
 
 
 def open_index(source: Source, slots: DeviceArray, width: int, ceiling: float = math.inf) -> Index:
@@ -33,21 +35,25 @@ def suits_tree(source: Source, slots: HostArray, width: int, passes: float = 1) 
         return False
     if columns <= FEW_COLUMNS or columns > MOST_COLUMNS:
         return columns <= FEW_COLUMNS
-    count, dimension = len(slots), _dimension(source, slots)
-    # Nanoseconds for one query, measured on AVX2. Only their ratio matters.
-    read = min(count, (24 + 3 * width) * 1.75 ** min(dimension, 40))
-    by_tree = passes * read * (2.0 + 0.3 * columns)
-    pair = 0.25 + 0.007 * columns if formula.is_squared else 0.5 + 0.12 * columns
-    return bool(by_tree < 2000 + 300 * width + pair * count / 2 * min(read / 2000, 1))
+    if columns <= _SMALL_COLUMNS and len(slots) <= _SMALL_ROWS:
+        return True
+    count, effort = len(slots), (2 + width) / 10
+
+    def wins(dimension: float) -> bool:
+        """By nanoseconds for one query, measured on AVX2. Only their ratio matters."""
+        read = 1 / (1 / count + 1 / (260 * 1.47**dimension))
+        pair = 0.3 + 0.01 * columns if formula.is_squared else 0.5 + 0.12 * columns
+        by_cells = 6500 * max(effort, 1) + pair * min(count / 2, 10 * read)
+        return bool(passes * effort * read * (2.0 + 0.3 * columns) < by_cells)
+
+    return wins(columns) or (count > 4 * _SAMPLE and wins(_dimension(source, slots)))
 
 
 def _dimension(source: Source, slots: HostArray) -> float:
     """Levina and Bickel's estimate, from how fast the distances to the nearest rows grow."""
-    if len(slots) <= 2 * _NEAREST:
-        return 1.0
-    chosen = np.random.default_rng(0).choice(len(slots), min(_SAMPLE, len(slots)), False)
-    rows = source.device.download(source.dense_rows.take(slots[chosen]))
-    gaps = np.array([np.einsum("ij,ij->i", rows - row, rows - row) for row in rows[:_PROBES]])
-    gaps = np.log(np.sort(gaps, axis=1)[:, 1 : _NEAREST + 1] + 1e-300) / 2
-    growth = np.mean(gaps[:, -1:] - gaps[:, :-1])
-    return min(1 / max(float(growth), 1e-3), source.columns)
+    chosen = slots[np.random.default_rng(0).choice(len(slots), _SAMPLE, False)]
+    rows = source.device.download(source.dense_rows.take(chosen))
+    gaps = (rows - row for row in rows[:_PROBES])
+    squares = np.sort([np.einsum("ij,ij->i", gap, gap) for gap in gaps])[:, 1 : _NEAREST + 1]
+    logs = np.log(squares + 1e-300) / 2
+    return min(1 / max(float(np.mean(logs[:, -1:] - logs[:, :-1])), 1e-3), source.columns)
