@@ -83,11 +83,11 @@ def block_case(variant, depth=37):
 
 
 def program(variant, arrays):
-    """One block on constant data. On Arm it writes its bounds and masks, and exits."""
+    """One block on constant data. It leaves its bounds in `data4`, and its masks in `data5`."""
     triple, features, _ = TARGETS[variant.name]
     module, word, long = ir.Module(), ir.IntType(32), ir.IntType(64)
     builder = ir.IRBuilder(
-        ir.Function(module, ir.FunctionType(ir.VoidType(), []), "_start").append_basic_block()
+        ir.Function(module, ir.FunctionType(ir.VoidType(), []), "block").append_basic_block()
     )
     sizes = 4 * variant.rows * variant.panel, 8 * variant.rows
     contents, pointers = [*(array.tobytes() for array in arrays), *map(bytes, sizes)], []
@@ -98,18 +98,6 @@ def program(variant, arrays):
         pointers.append(builder.bitcast(data, (long if number == 5 else word).as_pointer()))
     depth = long(arrays[0].shape[1] // 4)
     emit_block(builder, variant, pointers[0], depth, pointers[1], depth, *pointers[2:])
-    writes = [
-        (64, 1, builder.ptrtoint(p, long), n) for p, n in zip(pointers[4:], sizes, strict=True)
-    ]
-    for call in [*writes, (93, 0, 0, 0)] if triple == ARM else ():
-        values = [long(value) if isinstance(value, int) else value for value in call]
-        builder.asm(
-            ir.FunctionType(long, [long] * 4),
-            "svc 0",
-            "={x0},{x8},{x0},{x1},{x2},~{memory}",
-            values,
-            True,
-        )
     builder.ret_void()
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
@@ -128,14 +116,19 @@ def test_each_variant_compiles_to_its_instruction(variant):
 
 
 def test_arms_machine_code_gives_the_right_block(tmp_path):
-    linker, emulator = map(shutil.which, ("aarch64-linux-gnu-ld", "qemu-aarch64"))
-    if not (linker and emulator):
+    tools = "aarch64-linux-gnu-as", "aarch64-linux-gnu-ld", "qemu-aarch64"
+    assembler, linker, emulator = map(shutil.which, tools)
+    if not (assembler and linker and emulator):
         pytest.skip("it needs Debian's binutils-aarch64-linux-gnu and qemu-user")
     variant = variant_for("", "+dotprod")
     arrays, bounds, masks = block_case(variant)
     machine, module = program(variant, arrays)
     (tmp_path / "block.o").write_bytes(machine.emit_object(module))
-    subprocess.run([linker, "block.o", "-o", "block"], cwd=tmp_path, check=True)
+    write = "mov x0, 1; ldr x1, ={}; mov x2, {}; mov x8, 64; svc 0\n".format
+    start = f".global _start; _start: bl block\n{write('data4', bounds.nbytes)}"
+    start += write("data5", masks.nbytes) + "mov x0, 0; mov x8, 93; svc 0\n"
+    subprocess.run([assembler, "-o", "start.o"], input=start.encode(), cwd=tmp_path, check=True)
+    subprocess.run([linker, "start.o", "block.o", "-o", "block"], cwd=tmp_path, check=True)
     output = subprocess.check_output([emulator, "-cpu", "neoverse-n1", tmp_path / "block"])
     assert masks.all()
     assert output == bounds.tobytes() + masks.tobytes()
