@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import gpuhc
+from gpuhc.tree.describing import leaves
 from tests.trees import DATA
 
 # For each script: two topics' words, and two words that every name has.
@@ -106,3 +107,12 @@ def test_words_that_are_everywhere_give_way():
     ]
     tree = gpuhc.cluster(10 * topics[:, None] + rng.normal(size=(1000, 64)), label=names)
     assert tree.titles(10)[1] == "topic0"
+
+
+def test_many_identifiers_are_not_searched_for_words(monkeypatch):
+    monkeypatch.setattr(leaves, "_SAMPLED_NAMES", 9)
+    by_id = gpuhc.cluster(embeddings(), label=[f"cell_{row}" for row in range(40)]).describe(2)
+    assert by_id.leaves.vocabulary is None
+    assert by_id.titles[1] == f"cell_{by_id.medoids[0]} and 19 more"
+    names = [f"{['liver', 'lung'][topic]}_{row}" for row, topic in enumerate(TOPICS)]
+    assert gpuhc.cluster(embeddings(), label=names).titles(2) == {1: "liver", 2: "lung"}

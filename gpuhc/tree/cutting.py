@@ -77,7 +77,9 @@ class Cutter:
         if self.max_height is not None or not unlisted:
             return self.max_height
         are_listed = ~np.isclose(levels, unlisted, rtol=1e-9, atol=0)
-        return float(levels[are_listed & (levels < unlisted)].max()) if (~are_listed).sum() >= k_max else None
+        if (~are_listed).sum() < k_max:
+            return None
+        return float(levels[are_listed & (levels < unlisted)].max())
 
     def _nodes(self, rule: dict[str, Any]) -> HostArray:
         topology, limit = self._topology, self.max_height

@@ -14,6 +14,8 @@ from gpuhc.tree.describing.traits import Traits
 from gpuhc.tree.describing.variables import Variables
 from gpuhc.tree.describing.words import Vocabulary
 
+_SAMPLED_NAMES = 5_000
+
 
 class Leaves:
     def __init__(self, prepared: PreparedTable, metric: Metric, weights: HostArray | None) -> None:
@@ -70,5 +72,13 @@ class Leaves:
         return Traits(self.variables, self._weights, by_shape, flags)
 
     @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.names_of(np.arange(len(self.rows))))
+    def vocabulary(self) -> Vocabulary | None:
+        """None without names, or where a sample shows that they are only identifiers."""
+        count = len(self.rows)
+        if not self.are_named:
+            return None
+        if count > 4 * _SAMPLED_NAMES:
+            some = np.random.default_rng(0).choice(count, _SAMPLED_NAMES, replace=False)
+            if not Vocabulary(self.names_of(some)).has_shared_words:
+                return None
+        return Vocabulary(self.names_of(np.arange(count)))

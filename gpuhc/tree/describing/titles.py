@@ -8,6 +8,8 @@ import numpy as np
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.support.keywords import keyword
 from gpuhc.tree.describing.leaves import Leaves
+from gpuhc.tree.describing.words import Vocabulary
+from gpuhc.tree.partition import Partition
 from gpuhc.tree.scores.scorer import CutScores
 
 _LONGEST_NAME = 48
@@ -23,13 +25,12 @@ def make_titles(leaves: Leaves, scores: CutScores, places: HostArray) -> list[st
     partition, titles = scores.partition, np.full(len(places), "", object)
     if partition.k == 1 and not partition.left_out and len(partition.codes) > 1:
         return [f"all {leaves.noun}s"] * len(places)
-    if _words_suit(leaves, scores):
+    vocabulary = leaves.vocabulary
+    if vocabulary and (leaves.has_embeddings or _words_suit(vocabulary, scores.partition)):
         several = np.flatnonzero(partition.counts[places] > (_TINY if partition.k > _MANY else 1))
-        titles[several] = [
-            *map(", ".join, leaves.vocabulary.marking(partition, places[several])[0])
-        ]
+        titles[several] = [*map(", ".join, vocabulary.marking(partition, places[several])[0])]
     # The text of a row that stands alone says more than its traits.
-    is_text = leaves.are_named and leaves.vocabulary.is_text
+    is_text = vocabulary and vocabulary.is_text
     if leaves.has_traits and not is_text and len(open_ := np.flatnonzero(titles == "")):
         traits = leaves.traits.of(partition, places[open_])
         titles[open_] = [", ".join(map(str, found)) or "near the average" for found in traits]
@@ -53,14 +54,11 @@ def check_titles(titles: object, numbers: HostArray) -> dict[int, str]:
     return {int(number): title for number, title in titles.items()}
 
 
-def _words_suit(leaves: Leaves, scores: CutScores) -> bool:
-    if not leaves.are_named:
-        return False
-    if leaves.vocabulary.is_text or leaves.has_embeddings:
+def _words_suit(vocabulary: Vocabulary, partition: Partition) -> bool:
+    if vocabulary.is_text:
         return True
-    partition = scores.partition
     largest = np.argsort(-partition.counts, kind="stable")[:_JUDGED_CLUSTERS]
-    coverage = leaves.vocabulary.marking(partition, largest)[1]
+    coverage = vocabulary.marking(partition, largest)[1]
     return bool(np.average(coverage, weights=partition.masses[largest]) >= _LEAST_COVERAGE)
 
 

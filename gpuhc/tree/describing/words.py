@@ -6,7 +6,7 @@ No list of common words is needed, so any language will do if it puts spaces bet
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -34,17 +34,25 @@ class Vocabulary:
 
     def __init__(self, names: Sequence[str]) -> None:
         # Each distinct stretch between spaces is searched for words only once.
-        has_token, tokens = _incidence([name.split() for name in names])
+        has_token, tokens = _incidence(map(str.split, names))
+        is_number = np.fromiter(map(str.isdigit, tokens), np.bool_, len(tokens))
+        has_token, tokens = has_token[:, np.flatnonzero(~is_number)], tokens[~is_number]
         has_spelling, spellings = _incidence(_words_in(tokens))
         # A word is shown in its most frequent spelling. Numbers and lone letters are no words.
         frequent = np.argsort(-(has_token.sum(axis=0) @ has_spelling), kind="stable")
-        is_word, _ = _incidence([_keys(spelling) for spelling in spellings[frequent]])
+        is_word, _ = _incidence(map(_keys, spellings[frequent]))
         rows, words = is_word.nonzero()
         self._words = spellings[frequent[rows[np.unique(words, return_index=True)[1]]]]
         self._holds = has_token @ (has_spelling @ is_word[frequent.argsort()])
         self._holds.data[:] = 1
         self._is_everywhere: HostArray | None = None
         self.is_text = bool(self._holds.nnz >= _WORDS_OF_TEXT * len(names))
+
+    @property
+    def has_shared_words(self) -> bool:
+        """Whether some word is in several names, but not in all. Identifiers have none."""
+        counts = self._holds.sum(axis=0)
+        return bool(((counts > 1) & (counts < self._holds.shape[0])).any())
 
     def marking(self, partition: Partition, places: HostArray) -> tuple[list[list[str]], HostArray]:
         """For the clusters at `places`: their words, and the share of each that has the first."""
@@ -95,15 +103,17 @@ class Vocabulary:
         return self._is_everywhere
 
 
-def _incidence(lists: list[list[str]]) -> tuple[Any, HostArray]:
+def _incidence(lists: Iterable[list[str]]) -> tuple[Any, HostArray]:
     """A sparse matrix with a row for each list and a column for each distinct text, and those."""
     from scipy import sparse
 
-    columns, texts = pd.factorize(np.array(list(chain.from_iterable(lists)), object))
-    starts = np.cumsum([0, *map(len, lists)])
-    return sparse.csr_array(
-        (np.ones(len(columns)), columns, starts), (len(lists), len(texts))
-    ), texts
+    starts, flat = [0], []
+    for texts in lists:
+        flat += texts
+        starts.append(len(flat))
+    columns, distinct = pd.factorize(np.array(flat, object))
+    shape = len(starts) - 1, len(distinct)
+    return sparse.csr_array((np.ones(len(columns)), columns, starts), shape), distinct
 
 
 def _words_in(texts: Iterable[str]) -> list[list[str]]:

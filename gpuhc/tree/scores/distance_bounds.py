@@ -39,8 +39,8 @@ class Cloud:
         # Where float32 overflows, nothing is ruled out.
         return np.nan_to_num(found, nan=0, posinf=0) * self._size
 
-    def plane_bounds(self, places: HostArray) -> HostArray:
-        """The mean distance is convex, so it lies above its tangent planes at these points."""
+    def plane_bounds(self, places: HostArray, asked: HostArray) -> HostArray:
+        """For `asked`: the mean distance is convex, so it lies above its tangents at `places`."""
         from scipy.spatial.distance import cdist
 
         anchors = self._centered(places)
@@ -55,15 +55,20 @@ class Cloud:
             slopes += anchors * pulls.sum(axis=1, keepdims=True) - pulls @ points
             heights += (gaps * apart) @ shares
         heights -= np.einsum("ij,ij->i", slopes, anchors)
-        planes = [(self._centered(part) @ slopes.T + heights).max(axis=1) for part in self._parts]
+        planes = [
+            (self._centered(run) @ slopes.T + heights).max(axis=1) for run in self._runs(asked)
+        ]
         return np.concatenate(planes)
 
     def distinct(self, places: HostArray) -> HostArray:
         """Of ascending `places`, the first of those that two random projections cannot part."""
         axes = np.random.default_rng(0).standard_normal((2, self._width))
-        runs = np.array_split(places, min(len(self._parts), len(places)))
+        runs = self._runs(places)
         marks = [np.einsum("ij,kj->ik", self._centered(run), axes, order="C") for run in runs]
         return places[np.unique(np.concatenate(marks).view(np.complex128), return_index=True)[1]]
+
+    def _runs(self, places: HostArray) -> list[HostArray]:
+        return [places[part] for part in self._parts if part.start < len(places)]
 
     @property
     def _is_few(self) -> bool:

@@ -113,15 +113,25 @@ def _bounded_totals(pairs: Pairs, group: LeafGroups, allowed: float) -> tuple[Ho
     cloud, count, mass = Cloud(pairs, group), len(group.leaves), group.shares.sum()
     bounds, totals = cloud.bounds(), np.full(count, np.inf)
     uses_planes = pairs.source.columns <= _FEW_COLUMNS
+    are_distinct = False
     waiting, batch, spent = np.arange(count), _PLANES if uses_planes else 1, 0
     while len(waiting) and spent < allowed:
-        if batch == 4 * _PLANES:  # So many that are as good are often copies of one row.
-            waiting = cloud.distinct(np.sort(waiting))
-        waiting = waiting[np.argsort(bounds[waiting], kind="stable")]
+        if batch >= 4 * _PLANES and not are_distinct:  # Many as good are often copies of one row.
+            waiting, are_distinct = cloud.distinct(np.sort(waiting)), True
+        waiting, before = waiting[np.argsort(bounds[waiting], kind="stable")], len(waiting)
+        if uses_planes:
+            # Planes at points on all sides of the best close in on it from all sides.
+            spread = np.unique(np.geomspace(1, before, _PLANES).astype(np.int64)) - 1
+            waiting = np.append(waiting[spread], np.delete(waiting, spread))
         chosen, waiting = waiting[:batch], waiting[batch:]
         totals[chosen] = pairs.sums_to(group.leaves[chosen], group)
-        if uses_planes:
-            bounds = np.maximum(bounds, cloud.plane_bounds(chosen[:_PLANES]))
-        waiting = waiting[bounds[waiting] <= totals.min() / mass * (1 + _SLACK)]
-        spent, batch = spent + len(chosen) * count, min(4 * batch, _LARGEST_BATCH)
+        limit = totals.min() / mass * (1 + _SLACK)
+        waiting = waiting[bounds[waiting] <= limit]
+        if uses_planes and len(waiting) > _PLANES:
+            planes = cloud.plane_bounds(chosen[:_PLANES], waiting)
+            bounds[waiting] = np.maximum(bounds[waiting], planes)
+            waiting = waiting[bounds[waiting] <= limit]
+        spent += len(chosen) * count
+        if not uses_planes or 2 * len(waiting) > before:
+            batch = min(4 * batch, _LARGEST_BATCH)
     return totals, bool(len(waiting))
