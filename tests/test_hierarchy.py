@@ -141,10 +141,9 @@ def test_the_seaborn_recipe_in_the_docs_gives_seaborns_own_order():
 
     page = (Path(__file__).parent.parent / "docs" / "migrating.md").read_text(encoding="utf-8")
     (recipe,) = [code for code in page.split("```")[1::2] if "clustermap" in code]
-    table = pd.DataFrame(POINTS, columns=list("abcd"))
-    names = {"table": table}
+    names = {}
     exec(recipe.removeprefix("python"), names)
-    expected = seaborn.clustermap(table, method="average")
+    expected = seaborn.clustermap(names["table"], method="average")
     plt.close("all")
     pd.testing.assert_frame_equal(names["grid"].data2d, expected.data2d)
 
