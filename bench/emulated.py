@@ -67,7 +67,9 @@ def extended(fewer: dict[str, float], more: dict[str, float], times: float) -> d
     for name, value in more.items():
         power = math.log(value / fewer[name], _STEP) if value > 0 < fewer[name] else 1.0
         full[name] = value * times ** min(max(power, 0.0), 2.0)
-    return full
+    # The host has a part for each tile, whose number is already the full one, and one for each row.
+    for_rows = max(more["host"] - fewer["host"], 0.0) * _STEP / (_STEP - 1)
+    return full | {"host": more["host"] + for_rows * (times - 1)}
 
 
 def cells(counts: dict[str, float]) -> list[str]:
@@ -95,6 +97,7 @@ def main() -> None:
             continue
         if options.what == "counts":
             sizes = options.rows // _STEP, options.rows
+            in_proportion(data, method, metric, sizes[0])  # Imports are no part of the host's time.
             samples = (in_proportion(data, method, metric, size) for size in sizes)
             counts = extended(*samples, data.n / options.rows)
         else:

@@ -91,7 +91,7 @@ def rows_for(metric, gaps):
     rng = np.random.default_rng(0)
     if metric.binary:
         return rng.random((9, 70)) < 0.4
-    X = rng.integers(1, 9, (9, 2 if metric.name == "haversine" else 7)) / 8
+    X = rng.integers(1, 9, (9, 2 if metric.on_globe else 7)) / 8
     X[2, 1] = np.nan if gaps else X[2, 1]
     return X
 

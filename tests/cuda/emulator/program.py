@@ -17,6 +17,8 @@ from tests.cuda.emulator.translator import Translator
 
 _HERE = Path(__file__).parent
 _GCC = "gcc -O1 -mfma -mf16c -w -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno"
+# With -Bsymbolic, the runtime's `_end` is the library's own and not Python's.
+_AS_LIBRARY = "-shared -fPIC -Wl,-Bsymbolic"
 _FAULTS = [
     None,
     "global memory was used out of bounds, or misaligned",
@@ -60,7 +62,7 @@ def _library(ptx):
     if not path.exists():
         source = Translator(ptx).source((_HERE / "runtime.h").read_text())
         draft = path.with_suffix(f".{os.getpid()}")
-        command = [*_GCC.split(), "-shared", "-fPIC", "-xc", "-", "-o", draft, "-lm"]
+        command = [*_GCC.split(), *_AS_LIBRARY.split(), "-xc", "-", "-o", draft, "-lm"]
         subprocess.run(command, input=source, text=True, check=True)
         draft.replace(path)
     return ctypes.CDLL(str(path))
