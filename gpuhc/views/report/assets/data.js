@@ -27,7 +27,7 @@ function filters() {
     { value: "all", text: "All clusters", list: () => rows },
     selected !== null && { value: "selected", text: "The selection", list: () => selected.members },
     found.length > 0 && { value: "found", text: "The search's matches", list: () => found },
-    cut.clusters.map(({ code }) => ({ value: String(code), text: shortened(clusterName(code), 50), list: where((row) => clusterOf(row) === code) })),
+    cut.clusters.map(({ code }) => ({ value: String(code), text: clusterName(code), list: where((row) => clusterOf(row) === code) })),
     cut.level.leftOut > 0 && { value: "0", text: "In no cluster", list: () => cut.level.members.get(0) ?? [] },
     clusteredRows.length < rows.length && { value: "left-out", text: "Left out", list: where((row) => row.tip === null) },
   ]).map((filter) => [filter.value, filter]));
@@ -71,7 +71,7 @@ function dataTable(columns, page) {
 
 /** Paper does not scroll, so a wide table goes on in further ones, each with the names again. */
 function printedBlocks([name, cluster, ...others], page) {
-  const lettersOf = (column) => 3 + Math.min(greatest([column.name.length, ...page.map((row) => cellText(column, row).length)]), 30);
+  const lettersOf = (column) => 2 + Math.min(greatest([column.name.length, ...page.map((row) => cellText(column, row).length)]), 30);
   const blocks = [[name, cluster]];
   let used = lettersOf(name) + lettersOf(cluster);
   const repeated = used;
@@ -113,7 +113,7 @@ function relist(changes) {
   const choices = filters();
   if (changes) Object.assign(listing, { page: 0 }, changes);
   if (!choices.has(listing.filter)) listing.filter = "all";
-  fill(byId("row-filter"), [...choices.values()].map(({ value, text }) => html("option", { value }, text))).value = listing.filter;
+  fill(byId("row-filter"), [...choices.values()].map(({ value, text }) => html("option", { value }, shortened(text, 50)))).value = listing.filter;
   listedRows = sortedRows(choices.get(listing.filter).list(), listing);
   drawRows();
 }
