@@ -92,7 +92,7 @@ def test_a_tap_and_the_keyboard_give_a_marks_figures(reader, pages):
         ".box": "middle half",
         "#radar circle": "mean",
         ".cells .share": "%",
-        "#scatter": "Row",
+        "#scatter": "Cluster",
     }
     for mark, figures in marks.items():
         reader.tap(first_dot(reader) if mark == "#scatter" else reader.centre(mark))

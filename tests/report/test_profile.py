@@ -132,3 +132,8 @@ def twins():
 def test_identical_rows_on_the_map_show_their_count(reader, pages):
     reader.open(pages.report(twins, 2)[1])
     assert [text for text in reader.texts("#scatter text") if "×" in text] == ["×12", "×3"]
+
+
+def test_a_row_with_blanks_is_no_copy_of_a_row_that_lies_elsewhere(reader, pages):
+    reader.open(pages.report(penguins, 3)[1])
+    assert not any("×" in text for text in reader.texts("#scatter text"))

@@ -12,7 +12,7 @@ import pandas as pd
 from gpuhc.tree.clustering import Clustering
 from gpuhc.tree.cuts import flat
 from gpuhc.views.maps import MapView, map_frame
-from gpuhc.views.outline import Indices, Outline
+from gpuhc.views.outline import Floats, Indices, Outline
 from gpuhc.views.report.encoding import Parts, indices, numbers
 
 # Up to this many rows the page holds all. Past it, a sample: small if there are no names to find.
@@ -21,7 +21,7 @@ SAMPLED_NAMES = 100_000
 MOST_DOTS = 20_000
 # Names are cut to the first of these lengths at which they fit.
 _NAME_LENGTHS = (5_000, 500, 200, 120, 80, 50, 30, 15)
-_MAP_STEPS = 10_000
+_MAP_STEPS, _FARTHEST = 10_000, 10_000_000
 # Rows that merge below this share of the tree's height differ only by rounding.
 _IDENTICAL = 1e-12
 
@@ -81,11 +81,9 @@ def map_parts(
     """The map's frame, and each row's place in the tree and on the map, in whole steps."""
     low, high = frame = map_frame(view.points[rows.mapped])
     step = float((high - low).max()) / _MAP_STEPS or 1.0
-    steps = np.rint((view.points[rows.leaves] - low) / step).clip(
-        -1e3 * _MAP_STEPS, 1e3 * _MAP_STEPS
-    )
-    x, y = np.where(rows.leaves >= 0, steps.T, 0).astype(np.int64).tolist()
-    twins = rows.pick(_twin_counts(tree), 1)
+    spots = np.rint((view.points - low) / step).clip(-_FARTHEST, _FARTHEST)
+    x, y = np.where(rows.leaves >= 0, spots[rows.leaves].T, 0).astype(np.int64).tolist()
+    twins = rows.pick(_twin_counts(tree, spots), 1)
     repeated = np.flatnonzero(twins > 1)
     return {
         "frame": numbers(frame),
@@ -102,11 +100,15 @@ def map_parts(
     }
 
 
-def _twin_counts(tree: Clustering) -> Indices:
-    """By leaf, how many rows are identical to it, itself among them."""
+def _twin_counts(tree: Clustering, spots: Floats) -> Indices:
+    """By leaf, how many rows are at no distance from it and on its spot, itself among them."""
     topology = tree.topology
     height = _IDENTICAL * topology.top
     if not (topology.levels[topology.n_leaves :] <= height).any():
         return np.ones(topology.n_leaves, np.int64)
-    nodes = flat.cut_nodes(topology, height=height)
-    return topology.sizes[nodes][flat.label_leaves(topology, nodes) - 1]
+    # A row with missing values can be at no distance from one that lies elsewhere.
+    groups = pd.DataFrame(spots).assign(
+        branch=flat.label_leaves(topology, flat.cut_nodes(topology, height=height))
+    )
+    codes = groups.groupby(list(groups), sort=False).ngroup().to_numpy()
+    return np.bincount(codes)[codes]

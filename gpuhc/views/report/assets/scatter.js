@@ -168,7 +168,7 @@ function linkedScatter(chart, detailed) {
       const { annotation } = scatter;
       return showTooltip(event ?? onScreen(chart, dot.x, dot.y), [
         report.isNamed ? row.name : `Row ${row.name}`,
-        twinsOf(row) > 1 && `one of ${counted(twinsOf(row), `identical ${word}`)}`,
+        twinsOf(row) > 1 && `one of ${counted(twinsOf(row))} on this spot`,
         clusterName(clusterOf(row)),
         inputColumns.filter(({ key }) => key && key === annotation?.name).map(({ name, read }) => `${name}: ${read(row) || "missing"}`),
       ]);
