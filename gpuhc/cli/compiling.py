@@ -1,5 +1,6 @@
 """`gpuhc compile`: small jobs that need the same kernels as the usual large ones."""
 
+import importlib.util
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,11 +13,13 @@ from gpuhc.cli.terminal import show, working_on
 
 _TYPES = ("float64", "float32", "uint8")
 # Few columns are searched by a k-d tree, and many by products.
-_WIDTHS = (3, 96)
+_WIDTHS = (3, 192)
 _METHODS = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
 _OTHER_METRICS = ("cosine", "correlation", "cityblock")
 # Rows and memory for a small job, a stored matrix, and neighbour lists in a matrix's place.
-_SIZES = ((60, None), (700, None), (2500, "24MB"))
+_SIZES = ((60, None), (700, None), (2500, "32MB"))
+# Rows for the searches that only large jobs take: moving k-d trees, cells and 8-bit products.
+_MANY = 10_000
 
 Job = tuple[str, Callable[[], object]]
 
@@ -69,24 +72,27 @@ def _build_trees(dtype: str, width: int, settings: dict[str, Any]) -> None:
         heights = build(memory_limit=memory)[:, 2]
         if memory and method in ("average", "complete"):
             build(max_height=heights[count // 10])
+    for method in ("ward", "average", "complete", "single", "centroid"):
+        gpuhc.linkage(_points(_MANY, width, dtype), method, **settings)
 
 
 def _use_trees(dtype: str, width: int, settings: dict[str, Any]) -> None:
     import gpuhc
 
-    points = _points(_SIZES[-1][0], width, dtype)
+    points = _points(_MANY, width, dtype)
     for method, metric in (("ward", "euclidean"), ("ward", "cosine"), ("average", "cosine")):
         tree = gpuhc.cluster(points, method, metric, standardize=False, **settings)
         tree.scores()
         tree.cophenetic_correlation()
         tree.coordinates()
         tree.table([5, 100])
-        for new in (points[:1], points):
+        for new in (points[:1], points[::4]):
             tree.predict(new, 5, return_distance=True)
 
 
 def _other_inputs(settings: dict[str, Any]) -> None:
     import numpy as np
+    import pandas as pd
     from scipy import sparse
 
     import gpuhc
@@ -95,12 +101,15 @@ def _other_inputs(settings: dict[str, Any]) -> None:
         points = _points(count, 16)
         chain = sparse.diags_array(points[1:, 0], offsets=1).tocsr()
         distances = gpuhc.pdist(points, **settings)
+        mixed = pd.DataFrame(points).assign(kind=pd.Categorical(np.arange(count) % 3))
+        with_blanks = mixed.mask(np.eye(*mixed.shape, dtype=bool))
         build = partial(gpuhc.cluster, memory_limit=memory, **settings)
         for tree in (
             build(points),
             build(points[:, :2] / 3, "complete", "km"),
-            build(points, "average", "gower"),
-            build(points, "ward", "gower"),
+            build(mixed, "average", "gower"),
+            build(with_blanks, "average", "gower", missing="pairwise"),
+            gpuhc.cluster(mixed, "ward", "gower", **settings),
             build(points, "average", "spearman"),
             build(points, "average", "abs_correlation"),
             build(points > 100, "average", "hamming"),
@@ -111,6 +120,10 @@ def _other_inputs(settings: dict[str, Any]) -> None:
             gpuhc.cluster(distances, "average", "precomputed", **settings),
         ):
             tree.table()
+            tree.coordinates()
+            tree.cophenetic_correlation()
+        if importlib.util.find_spec("sklearn"):
+            gpuhc.HDBSCAN(backend=settings["backend"]).fit(points)
     gpuhc.cluster(_points(60, 3), "diana", optimal_ordering=True, **settings)
     gpuhc.linkage_many(_points(240, 3).reshape(4, 60, 3), "ward", **settings)
 

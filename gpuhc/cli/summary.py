@@ -11,6 +11,7 @@ from gpuhc.cli.terminal import show, show_line, show_table
 from gpuhc.tables.read.cells import quoted
 from gpuhc.tree.storage.labels import has_named_embeddings, item_names
 from gpuhc.views import evidence_words
+from gpuhc.views.annotations import group_labels
 from gpuhc.views.grouping import counted, shortened
 from gpuhc.views.score_words import structure_words
 
@@ -69,7 +70,7 @@ def show_summary(results: Results) -> None:
         show(f"{_verdict(results)} {evidence_words.stability_note(results.stability, noun)}")
     for name, agreement in _agreements(tree, cut).items():
         show()
-        _show_agreement(name, agreement, cut.numbers[shown - 1])
+        _show_agreement(tree, name, agreement, cut.numbers[shown - 1])
     show()
     for other in results.cuts[1:]:
         show_line("Also", " ".join([other.how, *other.cautions]))
@@ -167,18 +168,18 @@ def _agreements(tree: Tree, cut: Cut) -> dict[str, Agreement]:
     }
 
 
-def _show_agreement(name: str, agreement: Agreement, numbers: Any) -> None:
+def _show_agreement(tree: Tree, name: str, agreement: Agreement, numbers: Any) -> None:
     index = agreement.adjusted_rand
     word = evidence_words.agreement_word(index)
     show(f"Against {quoted([name])}: {word} (adjusted Rand index {index:.2f}).")
     table = agreement.table.reindex(numbers, fill_value=0)
+    table.columns = group_labels(tree, name, table.columns)
     if table.shape[1] > _MOST_GROUPS:
         common = table.sum().nlargest(_MOST_GROUPS - 1).index
         others = table.drop(columns=common).sum(axis=1)
         table = table[common].assign(**{f"({table.shape[1] - len(common)} others)": others})
-    groups = [f"{group:g}" if isinstance(group, float) else group for group in table.columns]
     rows = ((number, *(f"{n:,.12g}" for n in counts)) for number, *counts in table.itertuples())
-    show_table(["Cluster", *(shortened(str(group), 14) for group in groups)], rows, text=[])
+    show_table(["Cluster", *(shortened(group, 14) for group in table.columns)], rows, text=[])
 
 
 def _advice_on_embeddings(tree: Tree) -> str:

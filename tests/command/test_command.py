@@ -339,7 +339,8 @@ def test_a_cache_that_cannot_be_written_names_the_way_out(capsys, monkeypatch):
 
 
 def test_compile_needs_a_cache_and_runs_its_jobs(run, monkeypatch):
-    for name, few in {"_TYPES": ("float32",), "_WIDTHS": (3,), "_SIZES": ((120, "1GB"),)}.items():
+    small = {"_TYPES": ("float32",), "_WIDTHS": (3,), "_SIZES": ((120, "1GB"),), "_MANY": 120}
+    for name, few in small.items():
         monkeypatch.setattr(compiling, name, few)
     assert re.match(r"[1-9][\d,]* kernels are ready", run("compile").out)
     monkeypatch.setattr("gpuhc.kernels.cache.writable_folder", lambda: None)
