@@ -28,7 +28,8 @@ _MOST_EXACT, _THINNED = 20_000, 400
 
 def topic_cuts(tree: Clustering) -> list[Cut]:
     """Coarsest first. Branches of a tenth of the mean size or less are too small for topics."""
-    topology, weights, found = tree.topology, tree.sample_weight, []
+    topology, weights = tree.topology, tree.sample_weight
+    found: list[Cut] = []
     total = tree.scoring.masses[topology.root]
     for count in TOPIC_COUNTS:
         if count * _TOPIC_ROWS > topology.n_leaves:

@@ -105,7 +105,11 @@ class _Page:
         longest_name = add_names(parts, tree, rows, MOST_BYTES - parts.size)
         room = min(MOST_BYTES - parts.size, MOST_COLUMN_BYTES)
         columns = add_columns(parts, tree, stops.own, rows, room)
-        facts = {"map": frame, "annotations": annotations, "columns": columns.described}
+        facts: dict[str, Any] = {
+            "map": frame,
+            "annotations": annotations,
+            "columns": columns.described,
+        }
         facts |= {"variableNames": writer.variable_names, "longestName": longest_name}
         parts.add("report", self._facts() | facts)
 
@@ -123,7 +127,7 @@ class _Page:
             "suggestion": suggestion,
             "reason": reason,
             "scores_note": words.scores_note(tree, stops),
-            "outline_note": words.outline_note(tree, bool(self.topics), self.own_level.is_whole),
+            "outline_note": words.outline_note(tree, self.own_level.is_whole),
             "map_note": words.map_note(tree, view, rows),
             "data_note": words.data_note(tree, rows, columns.omitted, longest_name),
             "parts": parts,

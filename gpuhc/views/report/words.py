@@ -142,10 +142,11 @@ def scores_note(tree: Clustering, stops: Stops) -> str:
     return " ".join(said)
 
 
-def outline_note(tree: Clustering, has_topics: bool, is_whole: bool) -> str:
-    word = item_word(tree)
-    inside = f"finer topics, and at last its {word}s" if has_topics else f"its {word}s"
-    note = f"Open a cluster to see {inside}, with the typical one first."
+def outline_note(tree: Clustering, is_whole: bool) -> str:
+    note = (
+        "The numbered entries are the clusters. Each entry opens level by level, "
+        f"down to its {item_word(tree)}s, with the typical one first."
+    )
     return note + " The page has no room for the smallest clusters." * (not is_whole)
 
 
