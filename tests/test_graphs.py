@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.cluster.hierarchy import is_valid_linkage
+from scipy.cluster.hierarchy import is_valid_linkage, leaves_list
 from scipy.spatial.distance import pdist, squareform
 
 import gpuhc
@@ -125,6 +125,12 @@ def test_listed_pairs():
     assert Z[:, 2].tolist() == [0.1, 0.2, np.inf]
     Z = gpuhc.linkage(pairs(listed), "average", "precomputed", unlisted=np.inf)
     assert Z[:, 2].tolist() == [0.1, 0.2, np.inf]
+
+
+def test_listed_pairs_can_be_put_in_optimal_order():
+    listed = pairs([(0, 1, 0.1), (2, 3, 0.2), (0, 2, 0.4)])
+    Z = gpuhc.linkage(listed, "average", "precomputed", optimal_ordering=True, unlisted=1)
+    assert leaves_list(Z).tolist() in ([1, 0, 2, 3], [3, 2, 0, 1])
 
 
 def random_pairs(seed, count, hubs, levels):

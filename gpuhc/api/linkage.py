@@ -1,6 +1,7 @@
 """`linkage` and `pdist`, with SciPy's arguments and results, and `linkage_many`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,8 @@ def linkage(
 
     check_size(count_rows(data, distance.name == "precomputed"))
     tree, _ = build_linkage(*job, constraints)
-    return reorder(tree, data, distance.weighted(sample_weight), settings)
+    distance = replace(distance.weighted(sample_weight), unlisted=unlisted)
+    return reorder(tree, data, distance, settings)
 
 
 def linkage_many(

@@ -25,6 +25,8 @@ class ListedPairs(Source):
 
     def __init__(self, call: Call, matrix: Any, unlisted: float | None) -> None:
         super().__init__(call, matrix.shape[0], 1)
+        if matrix.ndim != 2:
+            raise TypeError("Sparse distances must be a square matrix, not a condensed one.")
         entries = matrix.tocoo(copy=False)
         self.upper, unequal = fold_pairs(self.count, entries.row, entries.col, entries.data)
         if unequal:

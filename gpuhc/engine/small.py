@@ -51,12 +51,12 @@ def link_batch(
     metric: Metric,
 ) -> list[HostArray | None]:
     """The trees of inputs laid end to end, with None for each one that has an unusual value."""
-    starts = [(0, 0)]
+    starts, rows, pairs, is_given = [0, 0], 0, 0, stacked.ndim == 1
     for count in counts:
-        starts.append((starts[-1][0] + count, starts[-1][1] + count * (count - 1) // 2))
-    (rows, pairs), is_given = starts[-1], stacked.ndim == 1
+        rows, pairs = rows + count, pairs + count * (count - 1) // 2
+        starts += rows, pairs
     batch = Batch(
-        device.upload(np.array(starts, np.int64)),
+        device.upload(np.array(starts, np.int64).reshape(-1, 2)),
         device.upload(stacked.astype(float)) if is_given else device.empty((pairs,), np.float64),
         device.full((rows,), 1.0, np.float64) if weights is None else device.upload(weights),
         device.empty((rows,), np.float64),
@@ -76,12 +76,16 @@ def link_batch(
         device.small.fill(batch, frozen(points), metric.formula, roots > roots_last, max(counts))
     device.small.link(batch, method.rule, is_given and method.squares)
     linkage = device.download(batch.linkage)
+    heights = linkage[:, 2]
     if roots_last:
-        np.sqrt(linkage[:, 2], out=linkage[:, 2])
+        np.sqrt(heights, heights)
     if divisor != 1.0:
-        linkage[:, 2] /= divisor
+        heights /= divisor
     trees: list[HostArray | None] = []
-    for (first, _), count in zip(starts, counts, strict=False):
-        is_made = linkage[first, 3] and (rejected is None or not rejected[first:][:count].any())
-        trees.append(linkage[first : first + count - 1].copy() if is_made else None)
+    for tree, count in enumerate(counts):
+        first = starts[2 * tree]
+        is_made = linkage.item(first, 3) and (
+            rejected is None or not rejected[first:][:count].any()
+        )
+        trees.append(linkage[first : first + count - 1] if is_made else None)
     return trees

@@ -132,11 +132,14 @@ def make_link(rule: int) -> Kernel:
                     kept = _first_minimum(bound_bits, 0, count - 1)
                 start, gone = row_start(count, kept), np.int64(nearest[kept])
                 if distances[start + gone] == bounds[kept]:
-                    left = np.uint64(0)
-                    for place in range(count - merge):
-                        alive[left] = other = alive[place]
-                        left += np.uint64(other != gone)
-                        if other != kept and other != gone:
+                    place = count - merge - 1
+                    other = alive[place]
+                    while other != gone:  # The later rows move up, over the one that is gone.
+                        place -= 1
+                        alive[np.uint64(place)], other = other, alive[np.uint64(place)]
+                    for place in range(count - merge - 1):
+                        other = alive[place]
+                        if other != kept:
                             absorb(rule, distances, sizes, bounds, nearest, kept, gone, other)
                     record_merge(batch.linkage[first:], nodes, merge, kept, gone, bounds[kept])
                     sizes[kept] += sizes[gone]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.cpu.prefetch import prefetch
 from gpuhc.kernels.graph import hubs
 from gpuhc.kernels.graph.heaps import Entry, entry_at, push, replace_top
 from gpuhc.kernels.graph.state import (
@@ -34,6 +35,7 @@ from gpuhc.kernels.rules import NOBODY
 
 # A merge is lopsided from this ratio of edges, and so many scans make a hub.
 _LOPSIDED, _HUB_SCANS = 4, 12
+_MOST_FETCHED = 1024
 
 
 @shared
@@ -46,6 +48,17 @@ def _offer(graph: Graph, slot: int, edge: Record) -> None:
     )
     if is_nearer and value < graph.limit and (cluster.hub or not other.hub):
         cluster.bound, cluster.partner, cluster.partner_first = value, partner, other.first
+
+
+@shared
+def _fetch(graph: Graph, slot: int) -> None:
+    """The loops over a list branch on what they read, so they would wait for one line at a time."""
+    cluster = graph.clusters[slot]
+    numbers = graph.lists[cluster.start : cluster.start + min(cluster.length, _MOST_FETCHED)]
+    for number in numbers:
+        prefetch(graph.edges, number)
+    for number in numbers:
+        prefetch(graph.clusters, np.int64(other_end(graph.edges[np.uint64(number)], slot)))
 
 
 @shared
@@ -66,6 +79,7 @@ def _scan(graph: Graph, slot: int) -> None:
 @lean_jit
 def scan_all(graph: Graph, start: int, stop: int) -> None:
     for slot in range(start, stop):
+        _fetch(graph, slot)
         _scan(graph, slot)
 
 
@@ -94,6 +108,7 @@ def fill_queue(graph: Graph, alive: HostArray, level: float) -> int:
 def _gather(graph: Graph, slot: int, partner: int, count: int, is_kept: bool) -> int:
     """Add one part's neighbours to the `count` known. An edge that doubles another dies."""
     cluster, neighbors = graph.clusters[slot], graph.neighbors
+    _fetch(graph, slot)
     for number in graph.lists[cluster.start : cluster.start + cluster.length]:
         edge = graph.edges[np.uint64(number)]
         if edge.a == DEAD:
@@ -179,6 +194,9 @@ def make_advance(measure: Kernel, has_hubs: bool) -> Kernel:
             slot = int(queue[0, 3])
             cluster = clusters[slot]
             partner = clusters[cluster.partner]
+            for next_up in range(1, min(3, counters[QUEUED])):
+                prefetch(clusters, int(queue[next_up, 3]))
+            prefetch(graph.lists, cluster.start)
             is_current = _entry(cluster, slot) == entry_at(queue, 0)
             if is_current and partner.changed <= cluster.checked:
                 if counters[NEIGHBORS] < 0:
@@ -210,6 +228,8 @@ def make_advance(measure: Kernel, has_hubs: bool) -> Kernel:
             if is_current:
                 cluster.bound, cluster.checked = math.inf, counters[MERGES]
                 if not cluster.hub:
+                    if cluster.changed < counters[MERGES]:
+                        _fetch(graph, slot)
                     _scan(graph, slot)
                     cluster.scans, budget = cluster.scans + 1, budget - 8 * cluster.length
                     is_busy = cluster.scans >= _HUB_SCANS and cluster.length >= graph.hub_edges

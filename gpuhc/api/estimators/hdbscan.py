@@ -148,10 +148,10 @@ class HDBSCAN(Estimator, cluster.HDBSCAN):
             return _as_reachable(X), metric, faults
         if not (is_on_gpu(X) or metric.pairwise or X.dtype.kind != "f"):
             with np.errstate(all="ignore"):
-                doubtful = np.flatnonzero(~np.isfinite(X @ np.zeros(X.shape[1], X.dtype)))
-            faults[doubtful] = np.where(
-                np.isnan(_dense(X[doubtful])).any(axis=1), _MISSING, _INFINITE
-            )
+                doubtful = np.flatnonzero(~np.isfinite(X.sum(axis=1)))
+            rows = _dense(X[doubtful])
+            faults[doubtful[np.isinf(rows).any(axis=1)]] = _INFINITE
+            faults[doubtful[np.isnan(rows).any(axis=1)]] = _MISSING
         return X, metric, faults
 
     def _with_parameters(self, X: Any, metric: Metric) -> tuple[Any, Metric]:

@@ -88,7 +88,8 @@ def _start(
     edges: Edges, sizes: HostArray, rule: int, unlisted: float | None, hub_edges: int
 ) -> Graph:
     count, limit = len(sizes), math.inf if unlisted is None else unlisted
-    records, clusters = np.empty(len(edges.first), state.EDGE), np.zeros(count, state.CLUSTER)
+    records, lines = np.empty(len(edges.first), state.EDGE), np.zeros(64 * (count + 1), np.uint8)
+    clusters = lines[-lines.ctypes.data % 64 :][: 64 * count].view(state.CLUSTER)  # A line each.
     records["a"], records["b"], records["value"] = edges
     records["mass"] = sizes[edges.first] * sizes[edges.second] if (sizes != 1).any() else 1.0
     clusters["size"], clusters["bound"], clusters["first"] = sizes, math.inf, slots_up_to(count)
