@@ -15,12 +15,12 @@ from gpuhc.kernels.arrays import DeviceArray
 _simulated = threading.Lock()
 
 
-def atomic_min(array: DeviceArray, index: int, value: int) -> None:
+def atomic_min(array: DeviceArray, index: Any, value: Any) -> None:
     with _simulated:
         array[index] = min(array[index], value)
 
 
-def atomic_add(array: DeviceArray, index: int, value: int) -> None:
+def atomic_add(array: DeviceArray, index: Any, value: Any) -> None:
     with _simulated:
         array[index] += value
 

@@ -38,7 +38,7 @@ def on_one_host(settings: Settings) -> Settings:
 
 
 def merge_listed(
-    opened: Opened, sizes: HostArray, method: Method, ceiling: float, **tuning: int
+    opened: Opened, sizes: HostArray, method: Method, ceiling: float, **tuning: Any
 ) -> Merges:
     """Up to the distance of the unlisted pairs. Single linkage gives edges between rows."""
     source = opened.source

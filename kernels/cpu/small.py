@@ -120,9 +120,9 @@ def make_link(rule: int) -> Kernel:
                 size, start = sizes[row], row_start(count, row) + row + 1
                 ordinary &= size > 0.0
                 for later in range(count - row - 1):
-                    place, other = np.uint64(start + later), sizes[np.uint64(row + 1 + later)]
-                    ordinary &= is_ordinary(distances[place], ORDINARY_DISTANCE)
-                    distances[place] = as_working(rule, distances[place], squares, size, other)
+                    at, other = np.uint64(start + later), sizes[np.uint64(row + 1 + later)]
+                    ordinary &= is_ordinary(distances[at], ORDINARY_DISTANCE)
+                    distances[at] = as_working(rule, distances[at], squares, size, other)
             bits, bound_bits = distances.view(np.int64), bounds.view(np.int64)
             merge = kept = 0
             while ordinary and merge < count - 1:

@@ -201,8 +201,8 @@ def make_advance(measure: Kernel, has_hubs: bool) -> Kernel:
             if is_current and partner.changed <= cluster.checked:
                 if counters[NEIGHBORS] < 0:
                     graph.heights[counters[MERGES]] = cluster.bound
-                    kept, gone = slot, np.int64(cluster.partner)
-                    kept, gone = (kept, gone) if cluster.length >= partner.length else (gone, kept)
+                    kept = slot if cluster.length >= partner.length else cluster.partner
+                    gone = slot + cluster.partner - kept
                     large, small = clusters[kept], clusters[gone]
                     if large.length < _LOPSIDED * small.length:
                         large.scans = large.hub = 0

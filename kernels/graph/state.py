@@ -57,7 +57,7 @@ class Graph(NamedTuple):
 
 
 @shared
-def other_end(edge: Record, slot: int) -> np.uint64:
+def other_end(edge: Record, slot: int) -> Any:
     return np.uint64(edge.a + edge.b - slot)
 
 

@@ -103,7 +103,7 @@ class HDBSCAN(Estimator, cluster.HDBSCAN):
         self.probabilities_ = np.where(self._faults == _MISSING, np.nan, 0.0)
         self.probabilities_[usable] = strengths
         for name in ("centroids_", "medoids_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.store_centers in ("centroid", "both"):
             self.centroids_ = _centroids(_readable(X), labels, strengths)
         if self.store_centers in ("medoid", "both"):
