@@ -7,10 +7,10 @@ inversions, so an outdated entry of the heap is still a bound.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.graph.heaps import Entry, entry_at, push, replace_top
 from gpuhc.kernels.graph.state import (
     DEAD,
@@ -51,17 +51,17 @@ def _entry_for(graph: Graph, hub: int, number: int) -> Entry:
 
 
 @shared
-def _probe(graph: Graph, hub: int, other: int) -> int:
+def _probe(graph: Graph, hub: int, other: int) -> Any:
     """The place in the table of the edge between the two, or else a free one for it."""
     mixed = (np.uint64(hub) << np.uint64(32) | np.uint64(other)) * np.uint64(0x9E3779B97F4A7C15)
-    table: HostArray = graph.table
+    table = graph.table
     place = np.int64(mixed >> np.uint64(33)) % len(table)
     while table[place] != DEAD:
         edge = graph.edges[table[place]]
         if (edge.a == hub and edge.b == other) or (edge.a == other and edge.b == hub):
             break
         place = (place + 1) % len(table)
-    return place  # type: ignore[return-value]
+    return place
 
 
 @shared
