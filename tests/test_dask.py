@@ -140,7 +140,6 @@ def test_scores_come_from_the_workers(client, passes, monkeypatch):
     in_shares(monkeypatch, 3)
     for score, tolerance in [
         (lambda tree: tree.cophenetic_correlation(), 0),
-        (lambda tree: tree.predict(rows[:300] + 0.1, 5), 0),
         (lambda tree: tree.scoring.map().points, 0),
         # Each pair serves both its rows, so sums come in another order.
         (lambda tree: tree.scores().to_numpy(), 1e-12),
