@@ -84,7 +84,7 @@ def _use_trees(dtype: str, width: int, settings: dict[str, Any]) -> None:
         tree = gpuhc.cluster(points, method, metric, standardize=False, **settings)
         tree.scores()
         tree.cophenetic_correlation()
-        tree.coordinates()
+        tree.coordinates(exact=False)
         tree.table([5, 100])
         for new in (points[:1], points[::4]):
             tree.predict(new, 5, return_distance=True)
@@ -102,8 +102,8 @@ def _other_inputs(settings: dict[str, Any]) -> None:
         chain = sparse.diags_array(points[1:, 0], offsets=1).tocsr()
         distances = gpuhc.pdist(points, **settings)
         mixed = pd.DataFrame(points).assign(kind=pd.Categorical(np.arange(count) % 3))
-        with_blanks = mixed.mask(np.eye(*mixed.shape, dtype=bool))
-        build = partial(gpuhc.cluster, memory_limit=memory, **settings)
+        with_blanks = mixed.mask(np.eye(count, mixed.shape[1], dtype=bool))
+        build: Any = partial(gpuhc.cluster, memory_limit=memory, **settings)
         for tree in (
             build(points),
             build(points[:, :2] / 3, "complete", "km"),
@@ -120,7 +120,7 @@ def _other_inputs(settings: dict[str, Any]) -> None:
             gpuhc.cluster(distances, "average", "precomputed", **settings),
         ):
             tree.table()
-            tree.coordinates()
+            tree.coordinates(exact=False)
             tree.cophenetic_correlation()
         if importlib.util.find_spec("sklearn"):
             gpuhc.HDBSCAN(backend=settings["backend"]).fit(points)

@@ -91,9 +91,10 @@ class Cutting(Options):
         """A cut for each k, the first with the titles. With no option, the tree's own cut."""
         self.check_items(len(tree.rows))
         rule = {name: value for name, value in self.given().items() if name not in ("k", "titles")}
-        first, *others = self.counts or [tree.suggested_cut(by) if by and not rule else None]
+        unasked = tree.suggested_cut(by) if by and not (rule or self.counts) else None
+        first, *others = self.counts or [None]
         return [
-            tree.describe(first, titles=self.own_titles or None, **rule),
+            tree.describe(first or unasked, titles=self.own_titles or None, **rule),
             *(tree.describe(k, **rule) for k in others),
         ]
 

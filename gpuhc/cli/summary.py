@@ -67,7 +67,7 @@ def show_summary(results: Results) -> None:
     _show_clusters(results, shown)
     if results.stability is not None:
         show()
-        show(f"{_verdict(results)} {evidence_words.stability_note(results.stability, noun)}")
+        show(f"{_verdict(results.stability)} {evidence_words.stability_note(results.stability, noun)}")
     for name, agreement in _agreements(tree, cut).items():
         show()
         _show_agreement(tree, name, agreement, cut.numbers[shown - 1])
@@ -149,8 +149,8 @@ def _sizes_of_all(cut: Cut) -> str:
     )
 
 
-def _verdict(results: Results) -> str:
-    words = [evidence_words.stability_word(value) for value in results.stability]
+def _verdict(stability: Any) -> str:
+    words = [evidence_words.stability_word(value) for value in stability]
     stable = words.count("stable") + words.count("highly stable")
     if stable == len(words):
         return "Every cluster is stable."
