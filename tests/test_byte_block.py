@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from llvmlite import binding, ir
 
-from gpuhc.engine.neighbors.bytes import _with_sums
+from gpuhc.engine.neighbors.panels import with_sums
 from gpuhc.kernels.cpu.byte_block import (
     FACTS,
     GROUP,
@@ -78,7 +78,7 @@ def block_case(variant, depth=37):
     hits = bounds <= np.maximum(a[REACH], b[REACH]) * (a[INVERSE] + b[INVERSE])
     hits &= a[GROUP].view(np.int32) != b[GROUP].view(np.int32)
     masks = (hits.astype(np.uint64) << np.arange(variant.panel, dtype=np.uint64)).sum(axis=1)
-    arrays = mine.view(np.uint8) ^ variant.bias, _with_sums(theirs, depth, variant).T, *facts
+    arrays = mine.view(np.uint8) ^ variant.bias, with_sums(theirs, depth, variant).T, *facts
     return arrays, bounds.astype(np.float32), masks
 
 

@@ -30,6 +30,8 @@ def strained(kind, count, columns, seed=0):
     elif kind == "rows past float32":
         X[:3] *= 1e60
         X[3:9] *= 1e-60
+    elif kind == "huge neighbours":
+        X[:12] = X[:12] * 1e14 + 3e16 * X[12]
     elif kind == "rounding one way":
         # Just under half a step of 8 bits, and of float16, above a value that they can hold.
         X = generator.integers(1, 60, X.shape) + 0.499 * (groups % 2)[:, None]
@@ -51,6 +53,7 @@ KINDS = [
     "near duplicates",
     "one huge row",
     "rows past float32",
+    "huge neighbours",
     "rounding one way",
     "all at the limit",
     "ties",

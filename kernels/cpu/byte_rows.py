@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.cpu.intrinsics import never_inline
 from gpuhc.kernels.jit import lean_jit, shared
 
@@ -25,36 +25,36 @@ _F32 = np.float32
 class Sketches(NamedTuple):
     """The rows of bands. In a search both ways, row i is the candidate at positions[i]."""
 
-    slots: DeviceArray
-    groups: DeviceArray
-    lines: DeviceArray
-    homes: DeviceArray  # its cell
-    positions: DeviceArray
-    rows: DeviceArray  # (rows, padded) float32, less the centre of its cell
-    facts: DeviceArray  # (rows, 4) a bound on its error, its norm, its inverse and its spread
+    slots: HostArray
+    groups: HostArray
+    lines: HostArray
+    homes: HostArray  # its cell
+    positions: HostArray
+    rows: HostArray  # (rows, padded) float32, less the centre of its cell
+    facts: HostArray  # (rows, 4) a bound on its error, its norm, its inverse and its spread
 
 
 class Panels(NamedTuple):
     """The candidates. A position counts across the panels, and a cell has whole panels."""
 
-    words: DeviceArray  # (panels, words and a line of sums for each stretch, candidates)
-    facts: DeviceArray  # (panels, FACTS, candidates)
-    slots: DeviceArray  # by position
-    lines: DeviceArray  # by position
-    starts: DeviceArray  # (cells + 1,) in panels
-    centers: DeviceArray  # (cells, padded)
-    radii: DeviceArray  # (cells,)
-    inverses: DeviceArray  # (cells,) the largest in each
-    groups: DeviceArray  # (cells,) the one group of all in it, or -1
+    words: HostArray  # (panels, words and a line of sums for each stretch, candidates)
+    facts: HostArray  # (panels, FACTS, candidates)
+    slots: HostArray  # by position
+    lines: HostArray  # by position
+    starts: HostArray  # (cells + 1,) in panels
+    centers: HostArray  # (cells, padded)
+    radii: HostArray  # (cells,)
+    inverses: HostArray  # (cells,) the largest in each
+    groups: HostArray  # (cells,) the one group of all in it, or -1
     depth: int  # the words of a row
     # By slot, whole means in 8 bits, or (0, 0): a second test for the pairs that pass the first.
-    whole: DeviceArray
-    whole_facts: DeviceArray  # (slots, 4) scale, squared norm, error and spread
+    whole: HostArray
+    whole_facts: HostArray  # (slots, 4) scale, squared norm, error and spread
 
 
 @partial(lean_jit, reorder_sums=True)
 def round_row(
-    values: DeviceArray, most: float, narrow_columns: int, bias: int, out: DeviceArray
+    values: HostArray, most: float, narrow_columns: int, bias: int, out: HostArray
 ) -> tuple[float, float, float]:
     """Return the scale, the rounded row's squared norm, and a bound on its distance from `values`.
 
@@ -100,17 +100,22 @@ def half_of(norm: float, error: float, spread: float) -> float:
 
 @lean_jit
 def round_rows(
-    rows: DeviceArray,
-    facts: DeviceArray,
+    rows: HostArray,
+    facts: HostArray,
     most: float,
     narrow_columns: int,
-    out: DeviceArray,
-    results: DeviceArray,
+    out: HostArray,
+    results: HostArray,
 ) -> None:
     """`results` gets each row's scale, squared norm, error and half."""
     for row in range(len(rows)):
         scale, norm, error = round_row(rows[row], most, narrow_columns, 0, out[row])
         error += facts[row, ERROR]
         half = half_of(norm, error, facts[row, SPREAD])
-        results[row, 0], results[row, 1] = scale if half > -math.inf else 0.0, norm
-        results[row, 2], results[row, 3] = error, half
+        scale, error = (scale, error) if half > -math.inf else (0.0, math.inf)
+        results[row, 0], results[row, 1], results[row, 2], results[row, 3] = (
+            scale,
+            norm,
+            error,
+            half,
+        )

@@ -9,9 +9,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.cpu.byte_block import (
     GROUP,
     HALF,
@@ -33,7 +32,7 @@ from gpuhc.kernels.cpu.byte_rows import (
     half_of,
     round_row,
 )
-from gpuhc.kernels.cpu.intrinsics import prefetch
+from gpuhc.kernels.cpu.intrinsics import prefetch, trailing_zeros
 from gpuhc.kernels.cpu.offers import decide, gains, offer
 from gpuhc.kernels.jit import Kernel, lean_jit, shared
 from gpuhc.kernels.means import Means
@@ -46,15 +45,15 @@ WAITING = 16
 class Band(NamedTuple):
     """One thread's scratch."""
 
-    shift: DeviceArray  # (padded,) float32, from one cell's centre to another's
-    shifted: DeviceArray  # (padded,) float32
-    rows: DeviceArray  # (band rows, padded) int8
-    facts: DeviceArray  # (FACTS, band rows)
-    members: DeviceArray  # (band rows,) each one's place among the sketches
-    bounds: DeviceArray  # (band rows, panel)
-    masks: DeviceArray  # (band rows,)
-    flagged: DeviceArray  # (WAITING and a block, 2) a row of the band, and a position
-    flagged_bounds: DeviceArray
+    shift: HostArray  # (padded,) float32, from one cell's centre to another's
+    shifted: HostArray  # (padded,) float32
+    rows: HostArray  # (band rows, padded) int8
+    facts: HostArray  # (FACTS, band rows)
+    members: HostArray  # (band rows,) each one's place among the sketches
+    bounds: HostArray  # (band rows, panel)
+    masks: HostArray  # (band rows,)
+    flagged: HostArray  # (WAITING and a block, 2) a row of the band, and a position
+    flagged_bounds: HostArray
 
 
 @shared
@@ -78,7 +77,7 @@ def _settle(
     both: bool,
     lists: Lists,
     means: Means,
-    locks: DeviceArray,
+    locks: HostArray,
 ) -> int:
     """Decide the flagged pairs that are still within reach. Return how many were far out."""
     facts, width, wasted = band.facts, np.uint32(band.bounds.shape[1]), 0
@@ -120,12 +119,12 @@ def _fetch(panels: Panels, means: Means, position: int) -> None:
 
 
 @shared
-def _norm_of_sum(a: DeviceArray, b: DeviceArray, out: DeviceArray) -> float:
+def _norm_of_sum(a: HostArray, b: HostArray, out: HostArray) -> float:
     square = np.float32(0)
     for column in range(len(out)):
         out[column] = value = a[column] + b[column]
         square += value * value
-    return square
+    return square  # type: ignore[return-value]
 
 
 @cache
@@ -138,12 +137,12 @@ def make_scan(variant: Variant) -> Kernel:
         first: int,
         stop: int,
         panels: Panels,
-        cells: DeviceArray,
+        cells: HostArray,
         at_home: bool,
         both: bool,
         lists: Lists,
         means: Means,
-        locks: DeviceArray,
+        locks: HostArray,
         band: Band,
     ) -> int:
         """Compare a range of sketches with cells, and count the pairs that no ball ruled out.

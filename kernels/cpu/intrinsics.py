@@ -1,16 +1,22 @@
 """What LLVM can do and Numba has no name for."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
+
+# Callers leave out the first argument, which a type checker cannot know.
+_intrinsic: Callable[[Any], Any] = intrinsic
+trailing_zeros: Any = numbers.trailing_zeros
 
 _I32, _BYTES = ir.IntType(32), ir.IntType(8).as_pointer()
 
 
-@intrinsic
+@_intrinsic
 def exchange(_: Any, words: Any, index: Any, value: Any) -> Any:
     """Store an int32 and return the one that was there, in one step that orders memory."""
 
@@ -21,7 +27,7 @@ def exchange(_: Any, words: Any, index: Any, value: Any) -> Any:
     return numba.int32(words, numba.int64, numba.int32), build
 
 
-@intrinsic
+@_intrinsic
 def prefetch(_: Any, row: Any, offset: Any) -> Any:
     """Begin to load the cache line that lies `offset` bytes into an array."""
 
@@ -35,7 +41,7 @@ def prefetch(_: Any, row: Any, offset: Any) -> Any:
     return numba.none(row, numba.int64), build
 
 
-@intrinsic
+@_intrinsic
 def never_inline(_: Any) -> Any:
     """Keep the calling function's machine code its own."""
 

@@ -1,10 +1,10 @@
 """Deciding a pair and listing it, for threads that share the lists."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.cpu.intrinsics import exchange, never_inline
 from gpuhc.kernels.jit import lean_jit, shared
 from gpuhc.kernels.means import Means, mean_distance
@@ -26,7 +26,7 @@ def gains(lists: Lists, line: int, distance: float) -> bool:
 
 
 @shared
-def offer(lists: Lists, locks: DeviceArray, line: int, slot: int, distance: float) -> float:
+def offer(lists: Lists, locks: Any, line: int, slot: int, distance: float) -> float:
     """Return the line's reach. One that is stored late is only too long, which does no harm."""
     at = np.uint64(line)
     while exchange(locks, line, 1):

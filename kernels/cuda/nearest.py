@@ -160,7 +160,7 @@ def make_decide_candidates(shortlist: bool, real: type, lanes: int, is_wide: boo
                         parts[index, lane] = lane_gap(means, slot, others[index], lane, lanes)
                 cuda.syncthreads()
             if other >= 0:
-                total = np.float64(value)
+                total: float = np.float64(value)
                 if is_wide:
                     total = 0.0
                     for index in range(lanes):

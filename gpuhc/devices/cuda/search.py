@@ -35,7 +35,8 @@ class CudaSearch:
         locks: DeviceArray,
         shortlist: bool,
     ) -> None:
-        geometry, real = self.device.geometry, rows.reach.dtype.type
+        geometry = self.device.geometry
+        real: Any = rows.reach.dtype.type
         lines = tile.shape[0] + (tile.shape[1] if both else 0)
         if len(self._note_counts) < lines:
             self._note_counts = self.device.zeros((lines,), np.int32)

@@ -38,8 +38,8 @@ def choose_axes(
     if count * count * columns < _SMALL or count < 2 * _SAMPLE or columns < 2 * _COUNTS[0]:
         return None
     generator = np.random.default_rng(0)
-    rows = np.empty((2 * _SAMPLE, columns))
-    squares, traits = frame.pack(points, generator.choice(slots, len(rows), False), rows)
+    rows, squares, traits = frame.on_host(points, generator.choice(slots, 2 * _SAMPLE, False))
+    # The axes fit their own sample too well, so another one judges them.
     basis = _principal_axes(points, rows[_SAMPLE:], squares[_SAMPLE:])
     rows, squares, traits = rows[:_SAMPLE], squares[:_SAMPLE], traits[:_SAMPLE]
     rank = round(width * _SAMPLE / count)
@@ -63,9 +63,9 @@ def choose_axes(
     if not best:
         return None
     # Turned at random, the axes share the variance evenly, and rounding loses least.
-    axes = np.linalg.qr(basis[:best].T @ generator.standard_normal((best, best)))[0].T
-    askew = np.linalg.norm(axes @ axes.T - np.eye(best))
-    return np.ascontiguousarray(axes) if askew < projection_error(columns) / 4 else None
+    turned = np.linalg.qr(basis[:best].T @ generator.standard_normal((best, best)))[0].T
+    askew = np.linalg.norm(turned @ turned.T - np.eye(best))
+    return np.ascontiguousarray(turned) if askew < projection_error(columns) / 4 else None
 
 
 def _principal_axes(points: DenseRows, rows: HostArray, squares: HostArray) -> HostArray:

@@ -48,6 +48,13 @@ class Frame:
         device.for_rows(*steps, len(slots), *arguments, cost=points.columns + 16)
         return facts
 
+    def on_host(self, points: DenseRows, slots: HostArray) -> tuple[HostArray, ...]:
+        """The means as seen from here, in float64, their squared norms and their traits."""
+        device = points.device
+        rows = device.empty((len(slots), points.columns), np.float64)
+        facts = self.pack(points, device.upload(slots), rows)
+        return device.download(rows), *device.download(facts)
+
 
 @dataclass
 class Cells:

@@ -1,5 +1,8 @@
 """An index of cells, which follows the merging and shares its searches among workers."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from gpuhc.devices.workers import Pass, on_workers
@@ -23,6 +26,7 @@ class CellIndex:
     def __init__(self, source: Source, slots: HostArray, ceiling: float) -> None:
         self.source, self.device, self.ceiling = source, source.device, ceiling
         self._distrusted: set[int] = set()
+        self._living = self._changed = 0
         self._build(slots)
 
     def note_merges(self, kept: DeviceArray, gone: DeviceArray) -> None:
@@ -97,7 +101,7 @@ class CellIndex:
         count, width, both = len(request.queries), request.width, request.positions is not None
         pairs = self._living * (self._living / 2 if both else count * self._ladder.compared)
         extent = pairs, 12 * count * width, self._living, formula is not None and formula.is_squared
-        sent = request._replace(**{name: device.download(getattr(request, name)) for name in _HELD})
+        sent = _moved(request, device.download)
         found = device.full((count, width), NOBODY, np.int32)
         distances = device.full((count, width), self.ceiling, np.float64)
         if len(request.caps):
@@ -106,7 +110,7 @@ class CellIndex:
             if legs == (AWAY,):
                 caps = device.empty((count,), np.float64)
                 device.for_each(nearest.take_last, count, distances, caps)
-                sent = sent._replace(caps=device.download(caps))
+                sent = _moved(request._replace(caps=caps), device.download)
             results = on_workers(
                 Pass(source, _search_share, (source, self._cells, sent, legs), *extent)
             )
@@ -122,8 +126,10 @@ class CellIndex:
         return found, distances
 
 
-# The fields of a Request that are on the device.
-_HELD = ("groups", "cores", "caps")
+def _moved(request: Request, move: Callable[[Any], Any]) -> Request:
+    """With its device arrays on the host, or back again."""
+    groups, cores, caps = map(move, (request.groups, request.cores, request.caps))
+    return request._replace(groups=groups, cores=cores, caps=caps)
 
 
 def _search_share(
@@ -146,7 +152,7 @@ def _search_share(
     if not len(request.queries):
         shape = 0, request.width
         return np.empty(0, np.int64), np.empty(shape, np.int32), np.empty(shape), []
-    request = request._replace(**{name: device.upload(getattr(request, name)) for name in _HELD})
+    request = _moved(request, device.upload)
     found, distances = map(device.download, ladder.search(request, legs)[:2])
     lines = np.flatnonzero(found[:, 0] != NOBODY)
     return first + lines, found[lines], distances[lines], call.stages

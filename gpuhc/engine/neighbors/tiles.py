@@ -96,7 +96,7 @@ class TileScan:
 
         mine = call.share.of(range(len(bands))) if both else range(len(bands))
         if HOME in legs:
-            yield go_through(self._tiles(bands, is_home, mine), is_home.all())
+            yield go_through(self._tiles(bands, is_home, mine), bool(is_home.all()))
         if AWAY in legs and not is_home.all():
             needed = self._needed(rows, [blocks[band][0] for band in bands], is_home, lists)
             needed = np.tril(needed | needed.T, -1) if both else needed & ~is_home
