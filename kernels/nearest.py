@@ -69,7 +69,7 @@ def within_reach(
 def admits(shortlist: bool, mine: Side, query: int, theirs: Side, other: int, value: float) -> bool:
     halves = mine.halves[query] + theirs.halves[other]
     inverses = mine.inverses[query] + theirs.inverses[other]
-    is_open = mine.groups[query] != theirs.groups[other] and mine.reach[query] > 0
+    is_open = mine.groups[query] != theirs.groups[other] and mine.reach[query] > -math.inf
     return is_open and within_reach(shortlist, value, halves, inverses, mine.reach[query])
 
 

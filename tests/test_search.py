@@ -135,8 +135,9 @@ def test_an_index_follows_the_merges(backend, kind, columns):
                 kept, gone = generator.permutation(alive)[: 2 * int(share * len(alive))].reshape(
                     2, -1
                 )
-                clusters.merge_any(kept, gone)
-                index.note_merges(*map(points.device.upload, (kept, gone)))
+                pairs = [points.device.upload(slots) for slots in (kept, gone)]
+                points.device.for_each(means.merge_in_order, 1, clusters.means, *pairs, False)
+                index.note_merges(*pairs)
                 part, step = (
                     sizes[gone] / (sizes[kept] + sizes[gone]),
                     centers[gone] - centers[kept],

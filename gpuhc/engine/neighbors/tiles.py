@@ -16,7 +16,7 @@ from gpuhc.engine.neighbors.request import AWAY, HOME, Request, Stint
 from gpuhc.kernels import nearest, shortlist
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import AS_IS
-from gpuhc.kernels.nearest import MARGIN, NO_LINE, Lists, Side
+from gpuhc.kernels.nearest import NO_LINE, Lists, Side
 
 # A range of queries or of positions.
 Range = tuple[int, int]
@@ -32,7 +32,8 @@ class TileScan:
     """By tiles of float64 distances. Where there are centres, a ball around each cell prunes."""
 
     name, patience = "tiles", math.inf
-    ending, to_reach = AS_IS, MARGIN
+    # Distances are compared as they are. Given ones may be negative.
+    ending, to_reach = AS_IS, 1.0
     shortlists, real = False, np.dtype(np.float64)
 
     def __init__(self, source: Source, cells: Cells) -> None:
