@@ -23,5 +23,5 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.int64), emit
 
 
-# prefetch(array, index), for one dimension. An index out of bounds does no harm.
+# prefetch(array, index), counting through all its elements. An index out of bounds does no harm.
 prefetch: Any = _prefetch

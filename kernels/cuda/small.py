@@ -42,7 +42,8 @@ def _first_minimum(
 def make_link(rule: int, lanes: int) -> Any:
     def link(batch: Batch, squares: bool) -> None:
         """A tree with an unusual value is left out."""
-        places, minima = cuda.shared.array(lanes, np.int32), cuda.shared.array(lanes, np.float64)
+        places = cuda.shared.array(lanes, np.int32)
+        minima = cuda.shared.array(lanes, np.float64)
         lane, tree = cuda.threadIdx.x, cuda.blockIdx.x
         first, stop = batch.starts[tree, 0], batch.starts[tree + 1, 0]
         distances, count = batch.distances[batch.starts[tree, 1] :], stop - first

@@ -3,12 +3,13 @@
 import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
+from gpuhc.kernels.cpu.prefetch import prefetch
 from gpuhc.kernels.jit import lean_jit, shared
 from gpuhc.kernels.rules import NOBODY
 
 # The columns of the scratch array that has a row for each slot.
 _LEADER, _NODE, _COUNT = range(3)
-_LOOK_AHEAD = 64
+_LOOK_AHEAD = 8
 
 
 @lean_jit
@@ -73,7 +74,8 @@ def _leader_of(clusters: HostArray, slot: np.uint64) -> np.uint64:
 
 @shared
 def _find(clusters: HostArray, start: float) -> np.uint64:
-    slot = np.uint64(np.int64(start))
+    # Two steps nearly always reach the leader, and need no branch.
+    slot = _leader_of(clusters, _leader_of(clusters, np.uint64(np.int64(start))))
     while _leader_of(clusters, slot) != slot:
         clusters[slot, _LEADER] = farther = _leader_of(clusters, _leader_of(clusters, slot))
         slot = farther
@@ -83,18 +85,17 @@ def _find(clusters: HostArray, start: float) -> np.uint64:
 @lean_jit
 def label_merges(clusters: HostArray, out: HostArray) -> None:
     """Write SciPy's node numbers and counts."""
-    for start in range(0, len(out), _LOOK_AHEAD):
-        rows = out[start : start + _LOOK_AHEAD]
-        # With no branches between them, these reads wait for memory all at once.
-        for _ in range(3):
-            for row in range(len(rows)):
-                for side in range(2):
-                    rows[row, side] = clusters[np.uint64(np.int64(rows[row, side])), _LEADER]
-        for row in range(len(rows)):
-            a, b = _find(clusters, rows[row, 0]), _find(clusters, rows[row, 1])
-            nodes = clusters[a, _NODE], clusters[b, _NODE]
-            rows[row, 0], rows[row, 1] = min(nodes), max(nodes)
-            rows[row, 3] = count = clusters[a, _COUNT] + clusters[b, _COUNT]
-            leader = a if clusters[a, _COUNT] >= clusters[b, _COUNT] else b
-            clusters[a, _LEADER] = clusters[b, _LEADER] = leader
-            clusters[leader, _NODE], clusters[leader, _COUNT] = len(clusters) + start + row, count
+    for row in range(len(out)):
+        # Later merges' slots are fetched, and then their leaders, so that no read waits for memory.
+        if row + 2 * _LOOK_AHEAD < len(out):
+            for side in range(2):
+                prefetch(clusters, 3 * np.int64(out[row + 2 * _LOOK_AHEAD, side]))
+                slot = np.uint64(np.int64(out[row + _LOOK_AHEAD, side]))
+                prefetch(clusters, 3 * np.int64(clusters[slot, _LEADER]))
+        a, b = _find(clusters, out[row, 0]), _find(clusters, out[row, 1])
+        nodes = clusters[a, _NODE], clusters[b, _NODE]
+        out[row, 0], out[row, 1] = min(nodes), max(nodes)
+        out[row, 3] = count = clusters[a, _COUNT] + clusters[b, _COUNT]
+        leader = a if clusters[a, _COUNT] >= clusters[b, _COUNT] else b
+        clusters[a, _LEADER] = clusters[b, _LEADER] = leader
+        clusters[leader, _NODE], clusters[leader, _COUNT] = len(clusters) + row, count
