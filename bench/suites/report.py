@@ -38,7 +38,9 @@ def start_browser(X: Any) -> Any:
         raise Unavailable("chromium is not on PATH")
     build_named(X).report(PAGE, 10)
     flags = ["--disable-background-networking"]
-    return sync_playwright().start().chromium.launch(executable_path=chromium, args=flags)
+    browser = sync_playwright().start().chromium.launch(executable_path=chromium, args=flags)
+    browser.new_page().close()  # The first tab also pays for the browser's start.
+    return browser
 
 
 def open_page(browser: Any) -> None:
