@@ -9,11 +9,10 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from gpuhc.kernels.arrays import DeviceArray
 from gpuhc.kernels.elementary import LN2, bits_of, exp2, from_bits, log2
-from gpuhc.kernels.jit import Kernel, shared
+from gpuhc.kernels.jit import Kernel, shared, unregrouped
 
 # What turns a step's total into the distance.
 AS_IS, ROOT, ARC = range(3)
@@ -237,7 +236,7 @@ def cosine_skipping_missing(a: DeviceArray, b: DeviceArray, centered: float) -> 
     return max(1.0 - product / (math.sqrt(square_a) * math.sqrt(square_b)), 0.0)
 
 
-@register_jitable(fastmath=False)
+@unregrouped
 def _from_origins(
     a: float, b: float, origin_a: float, origin_b: float, mean_a: float, mean_b: float
 ) -> tuple[float, float]:

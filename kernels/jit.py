@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload
 
 from gpuhc.kernels.cache import KernelCache, fingerprint
+from gpuhc.kernels.cpu.compiler import HelperCompiler, KernelCompiler
 
 Kernel = Callable[..., Any]
 
@@ -20,9 +21,20 @@ def name_for_cache(function: Kernel) -> Kernel:
     return function
 
 
-def shared(function: Kernel) -> Kernel:
+def shared(function: Kernel, **options: Any) -> Kernel:
     """Mark a plain function that CPU and CUDA kernels may call, or capture."""
-    return register_jitable(name_for_cache(function) if function.__closure__ else function)
+    if function.__closure__:
+        name_for_cache(function)
+    no_wrappers = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    on_cpu = {"pipeline_class": HelperCompiler, **no_wrappers, **options}
+    overload(function, on_cpu, strict=False, target="cpu")(lambda *_: function)
+    overload(function, options, strict=False, target="generic")(lambda *_: function)
+    return function
+
+
+def unregrouped(function: Kernel) -> Kernel:
+    """`shared`, for arithmetic that must keep its order even in a kernel that reorders sums."""
+    return shared(function, fastmath=False)
 
 
 def jit(function: Kernel, *, reorder_sums: bool = False, **options: Any) -> Kernel:
@@ -33,7 +45,7 @@ def jit(function: Kernel, *, reorder_sums: bool = False, **options: Any) -> Kern
     """
     fastmath = {"contract", "reassoc"} if reorder_sums else {"contract"}
     options.update(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True)
-    dispatcher = numba.njit(**options)(name_for_cache(function))
+    dispatcher = numba.njit(pipeline_class=KernelCompiler, **options)(name_for_cache(function))
     dispatcher._cache = KernelCache(function)
     return dispatcher
 

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from gpuhc.kernels.arrays import DeviceArray
-from gpuhc.kernels.jit import shared
+from gpuhc.kernels.jit import shared, unregrouped
 
 # How a linkage distance follows from the squared gap between two means and from their traits.
 GAP_ALONE, BY_SIZE, WITH_SPREAD = range(3)
@@ -42,7 +41,7 @@ def mean_of(means: Means, slot: int) -> Mean:
     return means.values[anchor], scale, means.offsets[np.uint64(_offset_row(means, slot))]
 
 
-@register_jitable(fastmath=False)
+@unregrouped
 def _apart(a: float, scale_a: float, b: float, scale_b: float, offset_gap: float) -> float:
     """Never regrouped, even in a kernel that reorders sums: that would lose the offsets' bits."""
     return (np.float64(a) * scale_a - np.float64(b) * scale_b) + offset_gap

@@ -206,7 +206,9 @@ def test_gower_is_that_of_daisy():
     assert_close(squareform(gpuhc.pdist(penguins, "gower"))[:8, :8], expected)
     for data in (DATA / "penguins.csv", pl.read_csv(DATA / "penguins.csv", null_values="NA")):
         tree = gpuhc.cluster(data, metric="gower", missing="pairwise")
-        np.testing.assert_array_equal(tree.prepared.points, encode_for_metric(penguins, tree.metric))
+        np.testing.assert_array_equal(
+            tree.prepared.points, encode_for_metric(penguins, tree.metric)
+        )
 
 
 def test_gower_on_ranks_flags_and_constants():

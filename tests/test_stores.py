@@ -1,17 +1,18 @@
 """What is particular to each way of holding rows and clusters."""
 
-import tracemalloc
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 
-import gpuhc
 from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.distances import observations
+from gpuhc.distances.metrics import find_metric
 from gpuhc.engine.algorithms import closest_pair
+from gpuhc.engine.loading import open_distances
 from gpuhc.engine.plan import MATRIX, MEMBERS, SUMMARIES
+from gpuhc.support.settings import Settings
 from tests.replay import check_tree
 from tests.routes import Way, build, distances, ways
 from tests.test_routes import SHAPES, assert_same_tree
@@ -36,14 +37,12 @@ def test_rows_read_in_place_give_the_bits_of_float64(monkeypatch, dtype, columns
     assert_same_tree(Z, build(X.astype(np.float64), method, metric, way, "cpu"), dtype)
 
 
-def test_large_float32_rows_are_not_copied():
-    X = np.random.default_rng(0).normal(size=(3000, 2000)).astype(np.float32)
-    gpuhc.linkage(X[:1100], "single", "cosine", threads=1)
-    tracemalloc.start()
-    gpuhc.linkage(X, "single", "cosine", threads=1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2 * X.nbytes
+@pytest.mark.parametrize(("dtype", "metric"), [(np.float32, "cosine"), (np.uint8, "euclidean")])
+def test_large_rows_are_not_copied(dtype, metric):
+    X = np.random.default_rng(0).uniform(1, 255, (3000, 700)).astype(dtype)
+    with open_distances(X, find_metric(metric), Settings("cpu")) as source:
+        assert np.shares_memory(source.values, X)
+        assert source.held_bytes == 0
 
 
 def exact_ward_heights(Z, X, weights):

@@ -11,7 +11,7 @@ from gpuhc.distances.dense import SHORTLIST_COLUMNS
 
 # How clusters are held while they merge on neighbour lists.
 MEANS, BOXES, MEMBERS_WITH_MEANS, MEMBERS_ALONE = "means", "boxes", "members and means", "members"
-_ROUND = 150_000
+_ROUND, _COMPILING = 150_000, 1e9
 
 
 class Costs(NamedTuple):
@@ -23,11 +23,11 @@ class Costs(NamedTuple):
     # Measuring two clusters, and each pair of their members.
     measure: float
     member_pair: float
-    # A pass over all pairs of points, where a matrix needs it and the lists may never.
-    whole_pass: float = 0.0
+    # What a matrix needs, and the lists may never: a pass over all pairs, or kernels to compile.
+    setting_up: float = 0.0
 
     def matrix(self, alive: int) -> float:
-        return alive * alive * self.cell + self.whole_pass
+        return alive * alive * self.cell + self.setting_up
 
     def lists(self, alive: int, count: int, queries: int, rounds: int, measures: int) -> float:
         searching = queries * (self.query + alive * self.candidate)
@@ -37,13 +37,15 @@ class Costs(NamedTuple):
 
 def costs_of(store: str, count: int, columns: int, largest: bool, stops_early: bool) -> Costs:
     if store == MEANS:
-        return Costs(7 + 0.013 * columns, 5000, 0.3 + 0.004 * columns, 300 + columns, 0)
+        cell, candidate = 7 + 0.013 * columns, 0.3 + 0.004 * columns
+        # On wide rows the last few merges are nothing beside the first search.
+        return Costs(cell, 5000, candidate, 300 + columns, 0, _COMPILING * (columns >= 128))
     if store == BOXES:
-        return Costs(100 * columns, 1000 + 200 * columns, 0, 500 * columns, 0)
-    whole_pass = count * count * (1 + 0.02 * columns) * stops_early
+        return Costs(100 * columns, 1000 + 200 * columns, 0, 500 * columns, 0, _COMPILING / 4)
+    setting_up = count * count * (1 + 0.02 * columns) * stops_early
     if store == MEMBERS_ALONE:  # A second search would cost as much as that pass.
-        return Costs(7, math.inf, 0, 0, 0, whole_pass)
+        return Costs(7, math.inf, 0, 0, 0, setting_up)
     candidate = 0.004 * columns * (columns > 64)
     # A shortlisted maximum is measured again in float64, once for each cell.
     cell = 7 + 0.06 * columns * (largest and columns >= SHORTLIST_COLUMNS)
-    return Costs(cell, 2000 + 100 * min(columns, 64), candidate, 1500, 80 + columns / 2, whole_pass)
+    return Costs(cell, 2000 + 100 * min(columns, 64), candidate, 1500, 80 + columns / 2, setting_up)

@@ -20,6 +20,7 @@ from gpuhc.distances.source import Source
 from gpuhc.distances.sparse import SparseRows, bytes_for_sparse, check_sparse, values_per_pair
 from gpuhc.engine.demand import suits_gpu
 from gpuhc.engine.plan import choose_workspace, lack_of_memory
+from gpuhc.support.keywords import keyword
 from gpuhc.support.progress import Progress
 from gpuhc.support.settings import SAFE_SHARE, Settings, usable_cores
 from gpuhc.support.validation import as_numbers, count_rows, is_sparse
@@ -146,8 +147,8 @@ def _check_job(count: int, method: Method, metric: Metric, is_listed: bool) -> N
     if method.needs_euclidean and not metric.suits_ward:
         raise ValueError(
             f"{method.name} linkage is defined for the Euclidean metric only, not {metric.name}. "
-            "Use method='average', or transform the rows and use metric='euclidean': for cosine, "
-            "scale each row to unit length."
+            f"Use {keyword('method', 'average')}, or transform the rows and use "
+            f"{keyword('metric', 'euclidean')}: for cosine, scale each row to unit length."
         )
 
 

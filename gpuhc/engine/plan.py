@@ -10,6 +10,7 @@ from gpuhc.distances.metrics import Metric
 from gpuhc.engine import costs
 from gpuhc.engine.costs import Costs
 from gpuhc.kernels import rules
+from gpuhc.support.keywords import keyword
 from gpuhc.support.settings import format_bytes
 
 MATRIX, SUMMARIES, MEMBERS, SPANNING = "stored matrix", "summaries", "members", "spanning tree"
@@ -151,7 +152,7 @@ def _plan(job: Job, tuning: Tuning, route: str, reason: str, width: int, spare: 
         # Half is for hubs' rows, and half for longer lists, which are held twice as they grow.
         hub_rows=spare // (16 * count),
         list_entries=min(spare // (2 * _LIST_BYTES), max(2 * width * count, 1 << 21)),
-        small_matrix=0 if store == costs.BOXES else tuning.small_matrix,
+        small_matrix=0 if prices.setting_up else tuning.small_matrix,
         batch=_batch(job),
         store=store,
         costs=prices,
@@ -188,7 +189,8 @@ def _best_width(job: Job, route: str) -> int:
 def lack_of_memory(what: str, needed: float, memory: int, advice: str = "") -> MemoryError:
     return MemoryError(
         f"{what[0].upper()}{what[1:]} needs about {format_bytes(needed)}, and "
-        f"{format_bytes(memory)} is allowed. Raise memory_limit, or free some memory.{advice}"
+        f"{format_bytes(memory)} is allowed. Raise {keyword('memory_limit')}, or free some memory."
+        + advice
     )
 
 

@@ -49,20 +49,18 @@ def run_route(
 
 
 def _on_means(source: Source, sizes: HostArray, method: Method, plan: Plan) -> Merges:
-    points, clusters = source.dense_rows, None
+    points = source.dense_rows
     source.call.note_stage("means")
-    if method.inverts:
-        clusters = drafted = DraftedMeans(points, sizes, method.halves, plan.batch)
-    else:
-        kind = means.BY_SIZE if method.rule == rules.WARD else means.WITH_SPREAD
-        clusters = ClusterMeans(points, sizes, kind, method.halves)
+    kind = means.BY_SIZE if method.rule == rules.WARD else means.WITH_SPREAD
+    kind = means.GAP_ALONE if method.inverts else kind
     # With no lists, a cluster is searched several times over.
-    if suits_tree(clusters, slots_up_to(source.count), 1, 1 if method.inverts else 3):
-        in_tree = TreeClusters(clusters, sizes)
+    if suits_tree(points, slots_up_to(source.count), 1, 1 if method.inverts else 3):
+        in_tree = TreeClusters(ClusterMeans(points, sizes, kind, method.halves), sizes)
         return merge_closest(in_tree) if method.inverts else merge_reciprocal(in_tree)
     if not method.inverts:
-        return _on_lists(clusters, sizes, method, plan)
+        return _on_lists(ClusterMeans(points, sizes, kind, method.halves), sizes, method, plan)
     with closing(CpuDevice(1)) as host:
+        drafted = DraftedMeans(points, sizes, method.halves, plan.batch)
         return merge_ahead(drafted, sizes, plan, host)
 
 

@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from gpuhc.support.keywords import keyword
+
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*([kmgt]?)(i?)b?\s*", re.IGNORECASE)
 _CGROUP = Path("/sys/fs/cgroup")
@@ -32,7 +34,7 @@ class Settings:
             if isinstance(self.threads, bool) or not isinstance(self.threads, numbers.Integral):
                 raise TypeError(f"threads must be a whole number, not {self.threads!r}")
             if self.threads < 1:
-                raise ValueError(f"threads must be at least 1, not {self.threads}")
+                raise ValueError(f"{keyword('threads')} must be at least 1, not {self.threads}")
         if not (
             self.progress is None or isinstance(self.progress, bool) or callable(self.progress)
         ):
@@ -56,14 +58,18 @@ def parse_bytes(limit: Any) -> int | None:
     if isinstance(limit, str):
         match = _SIZE.fullmatch(limit)
         if match is None:
-            raise ValueError(f"memory_limit must be bytes or text such as '2GB', not {limit!r}")
+            raise ValueError(
+                f"{keyword('memory_limit')} must be bytes or text such as '2GB', not {limit!r}"
+            )
         size = float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2].lower()]
     elif isinstance(limit, numbers.Real) and not isinstance(limit, bool):
         size = float(limit)
     else:
-        raise TypeError(f"memory_limit must be bytes or text such as '2GB', not {limit!r}")
+        raise TypeError(
+            f"{keyword('memory_limit')} must be bytes or text such as '2GB', not {limit!r}"
+        )
     if not size >= 1:
-        raise ValueError(f"memory_limit must be at least one byte, not {limit!r}")
+        raise ValueError(f"{keyword('memory_limit')} must be at least one byte, not {limit!r}")
     return int(min(size, 2.0**62))
 
 

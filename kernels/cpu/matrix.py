@@ -2,9 +2,8 @@
 
 from functools import cache
 
-import numpy as np
-
 from gpuhc.kernels.arrays import DeviceArray
+from gpuhc.kernels.elementary import bits_of
 from gpuhc.kernels.jit import Kernel, lean_jit, shared
 from gpuhc.kernels.matrix import catch_up, catch_up_to, close_row, combine_rows
 from gpuhc.kernels.walk import MERGES, Ledger, commit_merge, next_move, record_scan
@@ -15,21 +14,20 @@ _LOG_PART = 512
 
 @shared
 def _first_minimum(row: DeviceArray) -> int:
-    # Non-negative floats order as their bits do, and an integer minimum vectorises.
-    bits = row.view(np.int64)
-    least, place = bits[0], 0
-    for start in range(0, len(bits), _CHUNK):
-        chunk = bits[start : start + _CHUNK]
-        lowest = least
+    # Floats that are not negative order as their bits do, and an integer minimum vectorises.
+    least, place = bits_of(row[0]), 0
+    for start in range(0, len(row), _CHUNK):
+        chunk, lowest = row[start : start + _CHUNK], least
         for index in range(len(chunk)):
-            lowest = min(lowest, chunk[index])
+            lowest = min(lowest, bits_of(chunk[index]))
         if lowest < least:
             least, place = lowest, start
     if least < 0:  # Given distances may be negative.
+        place = 0
         for index in range(len(row)):
-            place = index if (row[index], index) < (row[place], place) else place
+            place = index if row[index] < row[place] else place
         return place
-    while bits[place] != least:
+    while bits_of(row[place]) != least:
         place += 1
     return place
 

@@ -10,10 +10,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.kernels.jit import lean_jit, shared
+from gpuhc.kernels.jit import lean_jit, shared, unregrouped
 
 # A sum that subtraction has cut to this share of itself has lost too many digits to be trusted.
 _WORN = 2.0**-14
@@ -67,7 +66,7 @@ def _rate(division: Division, start: int, stop: int, moved: float) -> tuple[int,
     return start + best, rest
 
 
-@register_jitable(fastmath=False)
+@unregrouped
 def _plain_gain(
     division: Division,
     row: HostArray,
