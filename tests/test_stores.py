@@ -1,5 +1,6 @@
 """What is particular to each way of holding rows and clusters."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,10 +12,10 @@ from gpuhc.distances import observations
 from gpuhc.distances.metrics import find_metric
 from gpuhc.engine.algorithms import closest_pair
 from gpuhc.engine.loading import open_distances
-from gpuhc.engine.plan import MATRIX, MEMBERS, SUMMARIES
+from gpuhc.engine.plan import MEMBERS, SUMMARIES
 from gpuhc.support.settings import Settings
 from tests.replay import check_tree
-from tests.routes import Way, build, distances, ways
+from tests.routes import Way, build, distances, on, ways
 from tests.test_routes import SHAPES, assert_same_tree
 
 
@@ -142,4 +143,6 @@ def test_heads_that_point_in_a_circle_still_merge(monkeypatch):
 def test_a_matrix_that_thins_out_is_compacted(backend, monkeypatch, shape, method):
     monkeypatch.setattr("gpuhc.engine.clusters.matrix._LEAST_COMPACTED", 10)
     X = SHAPES[shape](np.random.default_rng(0), 150)
-    check_tree(build(X, method, "euclidean", Way(MATRIX), backend), distances(X), method)
+    for way in on(backend, ways(method)):
+        way = replace(way, largest_matrix=100)
+        check_tree(build(X, method, "euclidean", way, backend), distances(X), method)

@@ -116,11 +116,13 @@ class Source(Portable, ABC):
     ) -> None:
         """Call cell(row, column, square, top, left, *arguments) in the upper triangle's tiles."""
 
-        def work(pair: tuple[Block, Block]) -> None:
-            shape, corner = [len(block.slots) for block in pair], [block.start for block in pair]
-            self.device.for_cells(cell, tuple(shape), square, *corner, *arguments)
+        side, count = side or self.side_for(len(square)), len(square)
 
-        self.call.each(work, tile_pairs(self.blocks(slots_up_to(len(square)), side=side), None))
+        def work(corner: tuple[int, int]) -> None:
+            shape = tuple(min(side, count - start) for start in corner)
+            self.device.for_cells(cell, shape, square, *corner, *arguments)
+
+        self.call.each(work, tile_pairs(list(range(0, count, side)), None))
 
     def fill_matrix(self, slots: HostArray, out: DeviceArray) -> bool:
         """Fill a whole matrix, with inf on its diagonal, if there is a quicker way than tiles."""
