@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import gpuhc
 from gpuhc.engine.clusters.means import ClusterMeans
-from gpuhc.engine.neighbors import axes
+from gpuhc.engine.neighbors import axes, precision
 from gpuhc.engine.neighbors.index import open_index
 from gpuhc.engine.neighbors.precision import Ladder
 from gpuhc.kernels import means
@@ -169,15 +169,16 @@ def test_far_cells_are_never_compared(backend, metric):
             assert index._ladder.compared < 0.15
 
 
-def test_precision_rises_where_a_bound_admits_too_much(backend):
-    X = strained("far groups", 1400, 40)
+def test_precision_rises_where_a_bound_admits_too_much(backend, monkeypatch):
+    monkeypatch.setattr(precision, "_ALLOWED", 8)
+    X = strained("far groups", 400, 40)
     X[::2] = X[0] + 1e-5 * X[::2] % 1
     X[1::2] = X[1] + 1e-5 * X[1::2] % 1
     for way in {"first", "products"} & set(ways_on(backend)):
         with points_of(X, backend, side=2000) as points:
             index = index_of(points, way)
             for _ in range(3):
-                check(nearest(points, index, range(1400), 3), all_pairs(X))
+                check(nearest(points, index, range(400), 3), all_pairs(X))
             assert "float32 shortlist" in points.call.stages
 
 
