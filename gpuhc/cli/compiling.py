@@ -72,7 +72,7 @@ def _build_trees(dtype: str, width: int, settings: dict[str, Any]) -> None:
         heights = build(memory_limit=memory)[:, 2]
         if memory and method in ("average", "complete"):
             build(max_height=heights[count // 10])
-    for method in ("ward", "average", "complete", "single", "centroid"):
+    for method in ("ward", "single", "centroid"):
         gpuhc.linkage(_points(_MANY, width, dtype), method, **settings)
 
 
