@@ -21,20 +21,21 @@ def name_for_cache(function: Kernel) -> Kernel:
     return function
 
 
-def shared(function: Kernel, **options: Any) -> Kernel:
+def shared(function: Kernel, options: Any = ()) -> Kernel:
     """Mark a plain function that CPU and CUDA kernels may call, or capture."""
     if function.__closure__:
         name_for_cache(function)
     no_wrappers = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-    on_cpu = {"pipeline_class": HelperCompiler, **no_wrappers, **options}
+    anywhere: Any = dict(options)
+    on_cpu: Any = {"pipeline_class": HelperCompiler, **no_wrappers, **anywhere}
     overload(function, on_cpu, strict=False, target="cpu")(lambda *_: function)
-    overload(function, options, strict=False, target="generic")(lambda *_: function)
+    overload(function, anywhere, strict=False, target="generic")(lambda *_: function)
     return function
 
 
 def unregrouped(function: Kernel) -> Kernel:
     """`shared`, for arithmetic that must keep its order even in a kernel that reorders sums."""
-    return shared(function, fastmath=False)
+    return shared(function, {"fastmath": False})
 
 
 def jit(function: Kernel, *, reorder_sums: bool = False, **options: Any) -> Kernel:

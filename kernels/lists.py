@@ -142,7 +142,7 @@ def unite(history: History, kept: Part, gone: Part, height: float) -> tuple[int,
     # An entry that is not wanted any more gets the value inf.
     for entry in range(length_a):
         other, to_b, is_exact = a.nodes[entry], radius_b, False
-        twin = find_entry(b.nodes[:length_b], other)
+        twin: int = find_entry(b.nodes[:length_b], other)
         if twin >= 0:
             to_b, is_exact = b.values[twin], a.exact[entry] & b.exact[twin]
             b.values[twin] = math.inf

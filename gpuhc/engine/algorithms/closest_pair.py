@@ -37,8 +37,7 @@ def merge_ahead(means: DraftedMeans, sizes: HostArray, plan: Plan, host: Device)
         # A batch's pairs among themselves must stay few beside its pairs with all the others.
         size = min(size + size // 2 if kept == made else (size + kept) // 2, left // 32)
         size = max(size, _LEAST_BATCH)
-    ledger = state.ledger
-    return Merges(*(part[: state.merged] for part in (ledger.kept, ledger.gone, ledger.heights)))
+    return state.merges(0)
 
 
 class _RunAhead:
@@ -80,6 +79,10 @@ class _RunAhead:
     def merged(self) -> int:
         return int(self.ledger.counters[walk.MERGES])
 
+    def merges(self, first: int) -> Merges:
+        log = self.ledger.kept, self.ledger.gone, self.ledger.heights
+        return Merges(*(np.asarray(part[first : self.merged]) for part in log))
+
     def run(self, most: int, ceiling: float) -> int:
         """The number of merges guessed, or -1 if nothing is left to do below the ceiling."""
         before, means = self.merged, self.means
@@ -90,8 +93,7 @@ class _RunAhead:
 
     def check(self, made: int) -> int:
         """Keep the guessed merges before the first miss, and return their number."""
-        log = slice(self.merged - made, self.merged)
-        kept, gone, heights = (np.asarray(part[log]) for part in self.ledger[6:9])
+        kept, gone, heights = self.merges(self.merged - made)
         mean_slots, check = self._measure(kept)
         count = run_ahead.first_miss(check, kept, gone, heights)
         is_union = mean_slots >= self.count

@@ -122,7 +122,8 @@ class MatrixClusters(Clusters):
         for top in 1 << np.arange((count - 1).bit_length()):
             cost = count if device.is_host else 1
             in_ranges(device, partial(gather, int(top)), int(min(top, count - top)), cost)
-        sizes, born, synced = (device.download(part)[alive] for part in self.ledger[:3])
+        facts = self.ledger.sizes, self.ledger.born, self.ledger.synced
+        sizes, born, synced = (device.download(part)[alive] for part in facts)
         self.source.for_upper_cells(mirror_current, out, *map(device.upload, (born, synced)))
         return MatrixClusters(self.source, out, sizes, self.rule)
 

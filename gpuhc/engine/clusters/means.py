@@ -90,8 +90,8 @@ class DraftedMeans(ClusterMeans):
     def __init__(self, points: DenseRows, sizes: HostArray, halves: bool, spare_slots: int) -> None:
         super().__init__(points, sizes, means.GAP_ALONE, halves, spare_slots)
         self.origin = None
-        self.on_host: Any = means.Means(
-            *map(self.device.download, self.means[:-1]), means.GAP_ALONE
+        self.on_host: Any = means.Means._make(
+            [*map(self.device.download, self.means[:-1]), means.GAP_ALONE]
         )
         self._free_rows = list(range(self.count // 2, 0, -1))
 

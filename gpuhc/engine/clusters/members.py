@@ -148,7 +148,7 @@ class Members(BoundedClusters):
             nearest = nearest[values[nearest] <= ceiling]
             found[place, : len(nearest)] = others[nearest]
             distances[place, : len(nearest)] = values[nearest]
-        lists = [(hubs, found, distances)]
+        lists: list[tuple[HostArray, ...]] = [(hubs, found, distances)]
         if not by_hub.all():
             rest = super().search_members(device.upload(asked[~by_hub]), alive, width, ceiling)
             lists.append(tuple(map(device.download, rest)))
