@@ -32,7 +32,7 @@ from gpuhc.kernels.cpu.byte_rows import (
     half_of,
     round_row,
 )
-from gpuhc.kernels.cpu.intrinsics import prefetch, trailing_zeros
+from gpuhc.kernels.cpu.intrinsics import never_inline, prefetch, trailing_zeros
 from gpuhc.kernels.cpu.offers import decide, gains, offer
 from gpuhc.kernels.jit import Kernel, lean_jit, shared
 from gpuhc.kernels.means import Means
@@ -50,9 +50,10 @@ class Band(NamedTuple):
     rows: HostArray  # (band rows, padded) int8
     facts: HostArray  # (FACTS, band rows)
     members: HostArray  # (band rows,) each one's place among the sketches
-    bounds: HostArray  # (band rows, panel)
-    masks: HostArray  # (band rows,)
-    flagged: HostArray  # (WAITING and a block, 2) a row of the band, and a position
+    bounds: HostArray  # (a cell's panels, band rows, panel)
+    masks: HostArray  # (a cell's panels, band rows)
+    scores: HostArray  # (a cell's positions,) float32
+    flagged: HostArray  # (WAITING, a block and a cell, 2) a row of the band, and a position
     flagged_bounds: HostArray
 
 
@@ -80,7 +81,8 @@ def _settle(
     locks: HostArray,
 ) -> int:
     """Decide the flagged pairs that are still within reach. Return how many were far out."""
-    facts, width, wasted = band.facts, np.uint32(band.bounds.shape[1]), 0
+    never_inline()
+    facts, width, wasted = band.facts, np.uint32(band.bounds.shape[2]), 0
     for entry in range(count):
         member, position = band.flagged[entry, 0], band.flagged[entry, 1]
         theirs, lane = panels.facts[position // width], position % width
@@ -119,6 +121,42 @@ def _fetch(panels: Panels, means: Means, position: int) -> None:
 
 
 @shared
+def _score(band: Band, panels: Panels, member: int, start: int, end: int) -> float:
+    """Turn one row's bounds into distances' units, with NaN for a pair that is not flagged.
+
+    Return the highest score that is finite.
+    """
+    width, top = band.bounds.shape[2], np.float32(0)
+    for panel in range(end - start):
+        bounds, inverses = band.bounds[panel, member], panels.facts[start + panel, INVERSE]
+        mask, mine, out = (
+            band.masks[panel, member],
+            band.facts[INVERSE, member],
+            band.scores[panel * width :],
+        )
+        for lane in range(width):
+            score = bounds[lane] / (mine + inverses[lane])
+            score = score if score > 0 else np.float32(0)
+            top = score if (score > top) & (score < math.inf) & (mask >> lane & 1 != 0) else top
+            out[lane] = score if mask >> lane & 1 else np.float32(math.nan)
+    return top  # type: ignore[return-value]
+
+
+@shared
+def _threshold(scores: HostArray, top: float, wanted: int) -> float:
+    """A score that about `wanted` do not exceed."""
+    low, high = np.float32(0), np.float32(top)
+    for _ in range(12):
+        middle, count = (low + high) * np.float32(0.5), np.int32(0)
+        for place in range(len(scores)):
+            count = np.int32(count + np.int32(scores[place] <= middle))
+        low, high = (middle, high) if count < wanted else (low, middle)
+        if wanted <= count <= wanted + wanted // 4:
+            break
+    return high  # type: ignore[return-value]
+
+
+@shared
 def _norm_of_sum(a: HostArray, b: HostArray, out: HostArray) -> float:
     square = np.float32(0)
     for column in range(len(out)):
@@ -147,12 +185,11 @@ def make_scan(variant: Variant) -> Kernel:
     ) -> int:
         """Compare a range of sketches with cells, and count the pairs that no ball ruled out.
 
-        `at_home` takes each sketch only to its own cell, and otherwise only to the others.
+        `at_home` takes each sketch only to its own cell, and otherwise only to the others. With
+        `both`, which is not for the first, a pair is offered to the candidate's list too.
         """
-        shift, shifted, rows, facts, members, bounds, masks, flagged, flagged_bounds = band
+        shift, shifted, rows, facts, members, bounds, masks, scores, flagged, flagged_bounds = band
         groups, pairs, wasted = facts[GROUP].view(np.int32), 0, 0
-        # Within a cell, a search both ways takes each pair from its earlier row.
-        is_triangle = both and at_home
         for cell in cells:
             start, end = panels.starts[cell], panels.starts[cell + 1]
             their_reach, home, apart, filled = np.float32(0), -1, 0.0, 0
@@ -191,30 +228,50 @@ def make_scan(variant: Variant) -> Kernel:
                     continue
                 for spare in range(filled, height):
                     facts[HALF, spare] = math.nan
-                opening, count = (
-                    sketches.positions[members[0]] // width if is_triangle else start,
-                    0,
-                )
-                pairs += filled * (end - opening) * width
-                for panel in range(opening, end):
-                    words, theirs = panels.words[panel], panels.facts[panel]
-                    if flag_block(rows, words, panels.depth, facts, theirs, bounds, masks):
-                        for member in range(filled):
-                            mask = masks[member]
-                            while mask:
-                                lane = trailing_zeros(mask)
-                                mask &= mask - 1
-                                position = panel * width + lane
-                                if is_triangle and position <= sketches.positions[members[member]]:
-                                    continue
-                                flagged[count, 0], flagged[count, 1] = member, position
-                                flagged_bounds[count] = bounds[member, lane]
-                                count += 1
-                                if not at_home:
-                                    _fetch(panels, means, position)
-                    if count >= WAITING or panel == end - 1:
+                count = 0
+                pairs += filled * (end - start) * width
+                for panel in range(start, end):
+                    words, theirs, at = (
+                        panels.words[panel],
+                        panels.facts[panel],
+                        (panel - start) * at_home,
+                    )
+                    is_flagged = flag_block(
+                        rows, words, panels.depth, facts, theirs, bounds[at], masks[at]
+                    )
+                    if at_home:
+                        for member in range(0 if is_flagged else filled):
+                            masks[at, member] = 0
+                        continue
+                    for member in range(filled if is_flagged else 0):
+                        mask = masks[0, member]
+                        while mask:
+                            lane = trailing_zeros(mask)
+                            mask &= mask - 1
+                            flagged[count, 0], flagged[count, 1] = member, panel * width + lane
+                            flagged_bounds[count] = bounds[0, member, lane]
+                            _fetch(panels, means, panel * width + lane)
+                            count += 1
+                    if count >= WAITING or (count and panel == end - 1):
                         wasted += _settle(band, count, sketches, panels, both, lists, means, locks)
                         count = 0
+                # At home the lowest bounds go first, and then few others are within reach.
+                own = scores[: (end - start) * width]
+                for member in range(filled if at_home else 0):
+                    top = _score(band, panels, member, start, end)
+                    low, high = -1.0, _threshold(own, top, lists.found.shape[1])
+                    for _ in range(2):
+                        count = 0
+                        for place in range(len(own)):
+                            flagged[count, 1] = place
+                            count += (own[place] > low) & (own[place] <= high)
+                        for entry in range(count):
+                            at, lane = divmod(flagged[entry, 1], np.uint32(width))
+                            flagged_bounds[entry] = bounds[at, member, lane]
+                            flagged[entry, 0] = member
+                            flagged[entry, 1] += start * width
+                        wasted += _settle(band, count, sketches, panels, both, lists, means, locks)
+                        low, high = high, 1.001 * facts[REACH, member]
                 filled = 0
         lists.tallies[WASTED] += wasted
         return pairs

@@ -51,22 +51,25 @@ class ByteScan:
 
     def run(self, request: Request, lists: Lists, legs: tuple[str, ...]) -> Iterator[Stint]:
         points, both = self.points, request.positions is not None
-        sketches, self._fresh = self._sketches_for(request, lists), None
+        sketches, self._fresh = self._sketches_for(request), None
         groups = points.device.download(request.groups)
         if len(groups):
             sketches.groups[:] = groups[sketches.slots]
         self._packed.set_groups(groups)
         kernel, pairs = byte_scan.make_scan(self.variant), list[int]()
-        shared = both, lists, points.means, np.zeros(len(request.queries), np.int32)
+        shared = lists, points.means, np.zeros(len(request.queries), np.int32)
         rounds = self._rounds_both_ways(sketches) if both else self._rounds(request.homes)
         try:
             for number, tasks in enumerate(rounds):
                 if (AWAY if number else HOME) not in legs:
                     continue
 
+                if both and number == 1:
+                    self._start_reaches(lists)
+
                 def work(task: _Task, at_home: bool = number == 0) -> None:
                     where = sketches, task[0], task[1], self.panels, task[2], at_home
-                    pairs.append(kernel(*where, *shared, self._band()))
+                    pairs.append(kernel(*where, both and not at_home, *shared, self._band()))
 
                 each = points.call.each if number == len(rounds) - 1 else points.device.each
                 each(work, points.call.share.of(tasks) if both else tasks)
@@ -76,7 +79,7 @@ class ByteScan:
             if both:
                 self.panels.facts[:, REACH] = 0.0
 
-    def _sketches_for(self, request: Request, lists: Lists) -> Sketches:
+    def _sketches_for(self, request: Request) -> Sketches:
         if request.positions is None:
             return self._packed.sketch(request.queries, request.homes, None)
         panels, living = self.panels, np.flatnonzero(self.cells.stamps != GONE)
@@ -84,13 +87,16 @@ class ByteScan:
         panels.lines[:] = NO_LINE
         panels.lines[self._packed.in_panels(request.positions)] = np.arange(len(request.queries))
         sketches.lines[:] = panels.lines[sketches.positions]
-        # At first a list holds its ceiling or cap alone. No chord is longer than its arc.
+        return sketches
+
+    def _start_reaches(self, lists: Lists) -> None:
+        panels = self.panels
+        # No chord is longer than its arc.
         reaches = np.append(lists.distances[:, -1], 0.0)[panels.lines]
         with np.errstate(over="ignore"):
             reaches = (reaches if self.ending == AS_IS else reaches**2) * self.to_reach + TINY
             reaches[panels.lines == NO_LINE] = -math.inf
             panels.facts[:, REACH] = reaches.reshape(-1, self.variant.panel)
-        return sketches
 
     def _by_distance(self, cell: int) -> HostArray:
         if self._apart is None:
@@ -133,15 +139,17 @@ class ByteScan:
 
     def _band(self) -> byte_scan.Band:
         padded, rows, panel = self.panels.centers.shape[1], self.variant.rows, self.variant.panel
-        most = byte_scan.WAITING + rows * panel
+        longest = int(np.diff(self.panels.starts).max())
+        most = byte_scan.WAITING + (rows + longest) * panel
         return byte_scan.Band(
             shift=np.zeros((padded,), np.float32),
             shifted=np.zeros((padded,), np.float32),
             rows=np.zeros((rows, padded), np.int8),
             facts=np.zeros((FACTS, rows), np.float32),
             members=np.zeros((rows,), np.uint64),
-            bounds=np.zeros((rows, panel), np.float32),
-            masks=np.zeros((rows,), np.int64),
+            bounds=np.zeros((longest, rows, panel), np.float32),
+            masks=np.zeros((longest, rows), np.int64),
+            scores=np.zeros((longest * panel,), np.float32),
             flagged=np.zeros((most, 2), np.uint32),
             flagged_bounds=np.zeros((most,), np.float32),
         )
