@@ -26,7 +26,6 @@ from tests.cuda.emulator import gpu
 COLUMNS = {
     "launches": ("Launches", 1),
     "transfers": ("Transfers", 1),
-    "bus_bytes": ("Bus, GB", 1e9),
     "multiply_adds": ("Products, 10⁹ multiply-adds", 1e9),
     "float64_operations": ("Other float64, 10⁹ operations", 1e9),
     "host": ("Host, s", 1),
