@@ -38,8 +38,8 @@ def power(name):
 
 def rows_for(name, count, columns):
     rng = np.random.default_rng(columns)
-    if name == "haversine":
-        return rng.uniform(-1, 1, (count, 2)) * [np.pi / 2, np.pi]
+    if METRICS[name].on_globe:
+        return rng.uniform(-1, 1, (count, 2)) * [0.5, 1] * (180 if name == "km" else np.pi)
     if METRICS[name].binary:
         flags = rng.random((count, 14 * columns)) < 0.3
         flags[:, 0] = True
@@ -61,6 +61,10 @@ def expected(X, name, p=None):
         return distance.pdist(X) / np.sqrt(X.shape[1])
     if name == "spearman":
         return distance.pdist(rankdata(X, axis=1), "correlation")
+    if name == "abs_correlation":
+        return 1 - abs(1 - distance.pdist(X, "correlation"))
+    if name == "km":
+        return 6371 * distance.pdist(np.radians(X), haversine)
     if name == "gower":
         return distance.pdist(X / np.ptp(X, axis=0), "cityblock") / X.shape[1]
     options = {"p": p} if p else {}
@@ -327,7 +331,11 @@ def test_a_value_that_is_not_finite_is_named(name, value):
         ("mahalanobis", [[1, 2, 3], [2, 1, 5]], "more rows than columns"),
         ("gower", [[1, NAN], [NAN, 2], [3, 4]], "Row 0 has no distance to row 1"),
         ("gower", [[1, 0], [np.inf, 2]], "Row 1 has inf in column 0"),
-        ("eucildean", [[1], [2]], "Unknown metric 'eucildean'. Choose from: average, "),
+        (
+            "eucildean",
+            [[1], [2]],
+            "Unknown metric 'eucildean'. Choose from: abs_correlation, average, ",
+        ),
     ],
 )
 def test_refusals(name, rows, message, backend):
