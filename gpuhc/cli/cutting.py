@@ -92,10 +92,10 @@ class Cutting(Options):
         self.check_items(len(tree.rows))
         rule = {name: value for name, value in self.given().items() if name not in ("k", "titles")}
         unasked = tree.suggested_cut(by) if by and not (rule or self.counts) else None
-        first, *others = self.counts or [None]
+        counts = self.counts
         return [
-            tree.describe(first or unasked, titles=self.own_titles or None, **rule),
-            *(tree.describe(k, **rule) for k in others),
+            tree.describe(counts[0] if counts else unasked, titles=self.own_titles or None, **rule),
+            *(tree.describe(k, **rule) for k in counts[1:]),
         ]
 
 

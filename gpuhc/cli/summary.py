@@ -67,9 +67,8 @@ def show_summary(results: Results) -> None:
     _show_clusters(results, shown)
     if results.stability is not None:
         show()
-        show(
-            f"{_verdict(results.stability)} {evidence_words.stability_note(results.stability, noun)}"
-        )
+        note = evidence_words.stability_note(results.stability, noun)
+        show(f"{_verdict(results.stability)} {note}")
     for name, agreement in _agreements(tree, cut).items():
         show()
         _show_agreement(tree, name, agreement, cut.numbers[shown - 1])
