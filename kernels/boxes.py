@@ -44,6 +44,14 @@ def enclose_pair(item: int, boxes: Boxes, kept: DeviceArray, gone: DeviceArray, 
 
 
 @shared
+def enclose_in_order(
+    _: int, boxes: Boxes, kept: DeviceArray, gone: DeviceArray, first: int
+) -> None:
+    for merge in range(len(kept)):
+        enclose_pair(merge, boxes, kept, gone, first)
+
+
+@shared
 def _reach(step: Kernel, corners: DeviceArray, node: int, other: int) -> float:
     """No two members lie farther apart. Between two points it is their distance."""
     a, b, total = np.uint64(node), np.uint64(other), 0.0

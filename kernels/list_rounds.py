@@ -151,6 +151,42 @@ def record_merge(
 
 
 @shared
+def follow_chain(
+    _: int,
+    slots: DeviceArray,
+    table: Entries,
+    lists: Lists,
+    heads: Heads,
+    history: History,
+    log: DeviceArray,
+    ceiling: float,
+    pair: DeviceArray,
+    next_node: DeviceArray,
+) -> None:
+    """A round's steps for one pair after another, until no more can merge without a measure."""
+    item = unchanged = 0
+    while unchanged < len(slots):
+        pair[0] = pair[1] = slots[item]
+        item, unchanged = (item + 1) % len(slots), unchanged + 1
+        # Read the cluster, then its head, and if they are a pair, both lists in full.
+        for step in range(4):
+            read_head(step % 2, pair, table, lists, heads, history)
+            slot, node = pair[step % 2], next_node[0]
+            if step < 2 and (heads.states[slot] != CERTAIN or heads.bounds[slot] > ceiling):
+                break
+            if step == 0:
+                pair[1] = history.slots[heads.nearest[slot]]
+            elif step == 1:
+                if heads.nearest[slot] != lists.nodes[pair[0]]:
+                    break
+                list_pair(0, pair[:1], heads, history.slots, pair, history.heights[node:])
+            elif step == 3:
+                unite_pair(0, pair, history.heights[node:], table, lists, history)
+                record_merge(0, pair, node, lists.nodes, heads, history, log)
+                next_node[0], unchanged = node + 1, 0
+
+
+@shared
 def ask_measures(
     item: int,
     slots: DeviceArray,

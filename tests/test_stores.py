@@ -146,3 +146,18 @@ def test_a_matrix_that_thins_out_is_compacted(backend, monkeypatch, shape, metho
     for way in on(backend, ways(method)):
         way = replace(way, largest_matrix=100)
         check_tree(build(X, method, "euclidean", way, backend), distances(X), method)
+
+
+@pytest.mark.parametrize(
+    ("method", "metric", "route"),
+    [
+        ("complete", "euclidean", MEMBERS),
+        ("average", "euclidean", MEMBERS),
+        ("ward", "euclidean", SUMMARIES),
+    ],
+)
+def test_chains_are_followed_within_a_kernel(backend, monkeypatch, method, metric, route):
+    monkeypatch.setattr("gpuhc.engine.algorithms.lists._LONE_MERGES", -1)
+    for shape in ("growing gaps", "grid", "hub"):
+        X = SHAPES[shape](np.random.default_rng(0), 150)[:, :3]
+        check_tree(build(X, method, metric, Way(route, width=8), backend), distances(X), method)

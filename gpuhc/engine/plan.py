@@ -21,6 +21,7 @@ _ROW_BYTES, _FOUND_BYTES, _LIST_BYTES = 160, 20, 26
 _WIDTHS, _MOST_WIDTH = (16, 8, 4, 2), 256
 # Up to this many columns, boxes rule out most pairs of members.
 _BOXED_COLUMNS = 8
+_WIDE_COLUMNS = 96
 # The most centroid merges that are checked at once.
 _MOST_BATCH = 1024
 _SMALLEST_SIDE = 4
@@ -183,7 +184,9 @@ def _lists_share(job: Job, store: str, largest_matrix: int) -> float:
 
 
 def _best_width(job: Job, route: str) -> int:
-    return 8 if route == SPANNING and job.count <= _FEW_POINTS else 16
+    """Long lists cost more upkeep, which pays only where searching again is expensive."""
+    is_narrow = route == SUMMARIES and job.columns < _WIDE_COLUMNS and not job.method.inverts
+    return 8 if is_narrow or (route == SPANNING and job.count <= _FEW_POINTS) else 16
 
 
 def lack_of_memory(what: str, needed: float, memory: int, advice: str = "") -> MemoryError:

@@ -16,6 +16,8 @@ from gpuhc.kernels.arrays import DeviceArray, HostArray
 # Where merges are few, work goes to this many clusters for each, those with the lowest bounds.
 # So the sequential tail of a hub or a chain costs only what it changes.
 _WINDOW, _LEAST_WINDOW = 16, 64
+# After so many rounds of a pair or two, the data has chains, which one kernel follows faster.
+_LONE_MERGES, _CHAIN_WINDOW = 128, 2048
 # Bounds from means have stalled when so few of the queries merge.
 _STALLED_YIELD = 0.02
 # Lists go through lean spells, so they may lose this share of the matrix's cost before it is built.
@@ -87,12 +89,17 @@ def _settle(
             return _Effort(rounds, measures, window[:0])
         if measuring > merging:
             lists.measure(clusters, window[merging:measuring])
+        before = lists.merged
         if merging:
             lists.merge(clusters, window[:merging], of_points)
+            if lists.lone_merges > _LONE_MERGES and len(window) <= _CHAIN_WINDOW:
+                lists.follow_chain(clusters, window)
         rounds, measures = rounds + 1, measures + measuring - merging
         clusters.call.progress.update(1.0)
         # Most of the window may be waiting on one hub, and asking them all again would cost O(n).
-        idle = max(idle + measuring - merging + len(window) // 32 - _WINDOW * merging, 0)
+        idle = max(
+            idle + measuring - merging + len(window) // 32 - _WINDOW * (lists.merged - before), 0
+        )
         if idle > 2 * len(window) > 4 * _LEAST_WINDOW:
             window, idle = lists.lowest(window, max(len(window) // 4, _LEAST_WINDOW)), 0
     return _Effort(rounds, measures, window)

@@ -36,7 +36,7 @@ class BoundedClusters(Source):
     def pairs(self, first: HostArray, second: HostArray) -> HostArray:
         return self.device.download(self.distances(*map(self.device.upload, (first, second))))
 
-    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
+    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int | None) -> None:
         self.merged += len(kept)
         if self._means is not None:
             self._means.merge(kept, gone, of_points)

@@ -29,9 +29,12 @@ class BoxedClusters(BoundedClusters):
         device.for_each(boxes.enclose_point, count, points.values, self._boxes, cost=self.columns)
         self._farthest = boxes.make_farthest(points.formula.step)
 
-    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
+    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int | None) -> None:
         arguments = self._boxes, kept, gone, self.count + self.merged
-        self.device.for_each(boxes.enclose_pair, len(kept), *arguments, cost=64)
+        if of_points is None:
+            self.device.for_each(boxes.enclose_in_order, 1, *arguments)
+        else:
+            self.device.for_each(boxes.enclose_pair, len(kept), *arguments, cost=64)
         super().merge(kept, gone, of_points)
 
     def distances(self, first: DeviceArray, second: DeviceArray) -> DeviceArray:

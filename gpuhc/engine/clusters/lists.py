@@ -27,6 +27,8 @@ class NeighborLists:
     ) -> None:
         count = len(sizes)
         self.device, self.count, self.merged = device, count, 0
+        # The rounds that merged only a pair or two.
+        self.lone_merges = 0
         # Finite, because inf is the bound of a cluster that has merged away.
         self._ceiling = min(ceiling, sys.float_info.max)
         self._table = self._empty_table(count, 2 * width)
@@ -103,7 +105,19 @@ class NeighborLists:
         records = node, self._lists.nodes, self._heads, history, self._gone
         device.for_each(kernels.record_merge, count, pairs, *records, cost=4 * _LOOK)
         clusters.merge(pairs[:count], pairs[count:], of_points)
+        self.lone_merges += count <= 2
         self.merged += count
+
+    def follow_chain(self, clusters: ListedClusters, slots: DeviceArray) -> None:
+        """Make the merges among a few clusters that would each take a round."""
+        device, history, first = self.device, self._history, self.merged
+        state = self._table, self._lists, self._heads, history, self._gone, self._ceiling
+        pair, node = device.empty((2,), np.int32), device.full((1,), self.count + first, np.int64)
+        device.for_each(kernels.follow_chain, 1, slots, *state, pair, node)
+        self.merged = int(device.download(node)[0]) - self.count
+        if self.merged > first:
+            kept = history.slots[self.count + first : self.count + self.merged]
+            clusters.merge(kept, self._gone[first : self.merged], None)
 
     def open_among(self, slots: DeviceArray) -> DeviceArray:
         """Those that are alive, and may still merge below the ceiling."""

@@ -52,14 +52,16 @@ class ClusterMeans(DenseRows):
     def needs_product(self) -> bool:
         return True
 
-    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
-        """Disjoint pairs, of which the first `of_points` are pairs of single points."""
+    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int | None) -> None:
         device, steps = self.device, (means.move_pair, means.record_pair)
         if self.call.workers is not None:
             self.log.append((device.download(kept).copy(), device.download(gone).copy(), of_points))
-        device.for_each(means.take_row, of_points, self.means, kept, cost=16)
-        arguments = self.means, kept, gone, self.halves, of_points
-        device.for_rows(*steps, len(kept), *arguments, cost=2 * self.pair_cost)
+        arguments = self.means, kept, gone, self.halves
+        if of_points is None:
+            device.for_each(means.merge_in_order, 1, *arguments)
+        else:
+            device.for_each(means.take_row, of_points, self.means, kept, cost=16)
+            device.for_rows(*steps, len(kept), *arguments, of_points, cost=2 * self.pair_cost)
         if self._index is not None:
             self._index.note_merges(kept, gone)
 

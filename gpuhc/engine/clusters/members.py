@@ -46,7 +46,7 @@ class Members(BoundedClusters):
     def pair_seconds(self, shortlists: bool, slots: int) -> float:
         return self.source.pair_seconds(False, self.count) * (self.count / slots) ** 2
 
-    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
+    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int | None) -> None:
         pairs = self.device.download(kept), self.device.download(gone)
         members.join(self.roster, *pairs, self.halves)
         if self.call.workers is not None:

@@ -18,5 +18,8 @@ class ListedClusters(Protocol):
     def distances(self, first: DeviceArray, second: DeviceArray) -> DeviceArray:
         """From each first[i] to second[i]. That of a cluster to itself is not used."""
 
-    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int) -> None:
-        """Disjoint pairs, of which the first `of_points` are pairs of single points."""
+    def merge(self, kept: DeviceArray, gone: DeviceArray, of_points: int | None) -> None:
+        """Disjoint pairs, of which the first `of_points` are pairs of single points.
+
+        With None, the merges may build on each other, in this order.
+        """
