@@ -163,7 +163,7 @@ def optimal_leaf_ordering(Z: Any, y: Any, metric: Any = "euclidean") -> HostArra
     `y` is the observations or their condensed distances. Unlike SciPy's, the order is optimal.
     """
     data, distance = as_numbers(y), find_metric(metric).on_numbers()
-    if distance.name != "precomputed":
+    if not distance.is_given:
         warn_if_distances(data)
     return reorder(_checked(Z), data, distance, Settings())
 

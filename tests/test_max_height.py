@@ -61,11 +61,12 @@ def test_negative_distances_keep_their_order(backend, method):
             assert_stops_at(Z, whole, height)
 
 
-def test_duplicates_need_no_matrix():
-    rng = np.random.default_rng(3)
-    X = rng.normal(size=(3000, 80))
-    X[1000:2000] = X[:1000] + 0.01 * rng.normal(size=(1000, 80))
-    tree = gpuhc.cluster(X, "complete", "cosine", max_height=0.1)
+@pytest.mark.parametrize("metric", ["cosine", "jaccard"])
+def test_duplicates_need_no_matrix(metric):
+    X = np.random.default_rng(3).integers(2, size=(3000, 120))
+    X[1000:2000] = X[:1000]
+    X[1000:2000, 0] ^= 1
+    tree = gpuhc.cluster(X, "complete", metric, max_height=0.1)
     assert "stored matrix" not in tree.info["stages"]
     assert tree.cut(height=0.1).tolist() == [*range(1, 1001)] * 2 + [*range(1001, 2001)]
 

@@ -74,7 +74,7 @@ def linkage(
     """
     rule, settings = find_method(method), Settings(backend, threads, memory_limit, progress)
     data, distance = _as_points(y, find_metric(metric, p))
-    if distance.name != "precomputed":
+    if not distance.is_given:
         warn_if_distances(data)
     job = data, rule, distance, sample_weight, settings
     is_free = max_height is None and connectivity is None and unlisted is None
@@ -84,7 +84,7 @@ def linkage(
     from gpuhc.tree.leaf_order import reorder
     from gpuhc.tree.ordering import check_size
 
-    check_size(count_rows(data, distance.name == "precomputed"))
+    check_size(count_rows(data, distance.is_given))
     tree, _ = build_linkage(*job, constraints)
     distance = replace(distance.weighted(sample_weight), unlisted=unlisted)
     return reorder(tree, data, distance, settings)

@@ -13,11 +13,11 @@ class Tuning(NamedTuple):
     product_columns: int
     # From this many columns, the shortlist uses float16 rather than float32.
     half_columns: float
-    # A round's fixed cost, and that of one merge of the walk, as entries of a matrix scanned.
+    # A round's fixed cost, and that of one merge on its own, as entries of a matrix scanned.
     round_entries: float
     walk_entries: Callable[[int], float]
     has_kdtree: bool
-    # Whether searching again costs less than the host's work to avoid it.
+    # Whether filling a matrix costs less than the host's work on lists of members to avoid it.
     outruns_host: bool
     # Below this many clusters, a matrix beats another search.
     small_matrix: float

@@ -25,7 +25,7 @@ _TILE_VALUES = 1 << 31
 
 
 def check_sparse(metric: Metric) -> None:
-    if metric.name == "precomputed":
+    if metric.is_given:
         raise TypeError(
             "Distances must be dense: a sparse matrix leaves most of them unsaid. "
             "If the missing ones are 0, pass y.toarray()."

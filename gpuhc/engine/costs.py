@@ -42,10 +42,12 @@ def costs_of(store: str, count: int, columns: int, largest: bool, stops_early: b
         return Costs(cell, 5000, candidate, 300 + columns, 0, _COMPILING * (columns >= 128))
     if store == BOXES:
         return Costs(100 * columns, 1000 + 200 * columns, 0, 500 * columns, 0, _COMPILING / 4)
-    setting_up = count * count * (1 + 0.02 * columns) * stops_early
-    if store == MEMBERS_ALONE:  # A second search would cost as much as that pass.
-        return Costs(7, math.inf, 0, 0, 0, setting_up)
+    whole_row, measuring = count * (1 + 0.02 * columns), (1500, 80 + columns / 2)
+    setting_up = count * whole_row * stops_early
+    if store == MEMBERS_ALONE:
+        # Below a height few lists run out. With none, searching again costs as much as the matrix.
+        return Costs(7, 2 * whole_row if stops_early else math.inf, 0, *measuring, setting_up)
     candidate = 0.004 * columns * (columns > 64)
     # A shortlisted maximum is measured again in float64, once for each cell.
     cell = 7 + 0.06 * columns * (largest and columns >= SHORTLIST_COLUMNS)
-    return Costs(cell, 2000 + 100 * min(columns, 64), candidate, 1500, 80 + columns / 2, setting_up)
+    return Costs(cell, 2000 + 100 * min(columns, 64), candidate, *measuring, setting_up)

@@ -8,14 +8,13 @@ import numpy as np
 
 from gpuhc.devices.choice import is_client
 from gpuhc.devices.kernels import Block
-from gpuhc.distances.dense import DenseRows
 from gpuhc.distances.given import GivenDistances
 from gpuhc.distances.listed import ListedPairs
 from gpuhc.distances.methods import Method
 from gpuhc.distances.source import Source, slots_up_to
 from gpuhc.engine.algorithms.graph import Edges, Measure, bytes_for_graph, merge_on_graph
 from gpuhc.engine.clusters.ledger import Merges
-from gpuhc.engine.clusters.means import ClusterMeans
+from gpuhc.engine.clusters.means import ClusterMeans, kind_for
 from gpuhc.engine.constraints import Constraints
 from gpuhc.engine.loading import Opened
 from gpuhc.engine.plan import SUMMARIES, Job, routes_for
@@ -83,10 +82,7 @@ def merge_connected(
     call.note_stage(CONNECTED)
     call.progress.stage("Merging", 1.0)
     if has_means:
-        assert isinstance(source, DenseRows)
-        kind = {rules.WARD: means.BY_SIZE}.get(method.rule, means.WITH_SPREAD)
-        kind = means.GAP_ALONE if method.inverts else kind
-        clusters = ClusterMeans(source, sizes, kind, method.halves)
+        clusters = ClusterMeans(source.dense_rows, sizes, kind_for(method), method.halves)
         values, measure = clusters.pairs(first, second), Measure(measures.by_means, clusters.means)
     else:
         values = source.pairs(first, second) ** (2 if needs_squaring else 1)
@@ -148,11 +144,12 @@ def _point_distance(source: Source) -> tuple[Kernel, Any]:
     """A kernel for the distance between two points, and what it reads."""
     if isinstance(source, GivenDistances):
         return cells.given_distance, source.given
-    if not isinstance(source, DenseRows) or source.formula.partial:
+    rows = source.dense_rows
+    if rows is None or rows.formula.partial:
         return measures.by_tiles_only, 0
-    if source.formula.is_squared:
-        return means.mean_distance, source.means
-    return measures.on_rows(source.formula.pair), (source.values, source.formula.parameter)
+    if rows.formula.is_squared:
+        return means.mean_distance, rows.means
+    return measures.on_rows(rows.formula.pair), (rows.values, rows.formula.parameter)
 
 
 def _fold_tiles(source: Source, members: measures.Members, graph: state.Graph) -> None:

@@ -15,11 +15,11 @@ from gpuhc.engine.clusters.bounded import BoundedClusters
 from gpuhc.engine.clusters.boxes import BoxedClusters
 from gpuhc.engine.clusters.ledger import Merges, TreeClusters
 from gpuhc.engine.clusters.matrix import MatrixClusters, square_matrix
-from gpuhc.engine.clusters.means import ClusterMeans, DraftedMeans
+from gpuhc.engine.clusters.means import ClusterMeans, DraftedMeans, kind_for
 from gpuhc.engine.clusters.members import Members
 from gpuhc.engine.neighbors.index import suits_tree
 from gpuhc.engine.plan import MATRIX, SPANNING, SUMMARIES, Plan
-from gpuhc.kernels import means, rules
+from gpuhc.kernels import rules
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.host.merges import add_sizes
 
@@ -49,10 +49,8 @@ def run_route(
 
 
 def _on_means(source: Source, sizes: HostArray, method: Method, plan: Plan) -> Merges:
-    points = source.dense_rows
+    points, kind = source.dense_rows, kind_for(method)
     source.call.note_stage("means")
-    kind = means.BY_SIZE if method.rule == rules.WARD else means.WITH_SPREAD
-    kind = means.GAP_ALONE if method.inverts else kind
     # With no lists, a cluster is searched several times over.
     if suits_tree(points, slots_up_to(source.count), 1, 1 if method.inverts else 3):
         in_tree = TreeClusters(ClusterMeans(points, sizes, kind, method.halves), sizes)

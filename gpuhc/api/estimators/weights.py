@@ -26,7 +26,7 @@ def as_sample_weights(sample_weight: Any, count: int) -> HostArray | None:
 
 def weigh_coordinates(X: Any, weights: HostArray, metric: Metric) -> tuple[Any, str | None]:
     """For clustering X's columns: a table that needs no weights, and a metric if another is due."""
-    if metric.name == "precomputed":
+    if metric.is_given:
         raise ValueError("sample_weight cannot change distances that are precomputed. Omit it.")
     X = X if is_sparse(X) else on_host(X)
     power = metric.p or _POWERS.get(metric.name)

@@ -8,11 +8,19 @@ import numpy as np
 from gpuhc.devices.kernels import Block
 from gpuhc.devices.workers import Recipe
 from gpuhc.distances.dense import DenseRows
+from gpuhc.distances.methods import Method
 from gpuhc.distances.source import slots_up_to
 from gpuhc.engine.neighbors.index import Index, Neighbors, open_index
-from gpuhc.kernels import means
+from gpuhc.kernels import means, rules
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import AS_IS
+
+
+def kind_for(method: Method) -> int:
+    """How the method's distance follows from two means."""
+    if method.inverts:
+        return means.GAP_ALONE
+    return means.BY_SIZE if method.rule == rules.WARD else means.WITH_SPREAD
 
 
 class ClusterMeans(DenseRows):

@@ -14,7 +14,6 @@ import numpy as np
 
 from gpuhc.devices.kernels import Block, Piece
 from gpuhc.devices.workers import in_shares
-from gpuhc.distances.dense import DenseRows
 from gpuhc.distances.groups import cut_pieces, stripe_pieces
 from gpuhc.distances.metrics import Metric
 from gpuhc.distances.source import slots_up_to, tile_pairs
@@ -90,8 +89,7 @@ class Pairs:
 
     def take(self, leaves: HostArray) -> HostArray:
         """The rows as the formula compares them, on the host."""
-        assert isinstance(self.source, DenseRows)
-        return self.device.download(self.source.take(leaves))
+        return self.device.download(self.source.dense_rows.take(leaves))
 
     def blocks(self, leaves: HostArray) -> list[Block]:
         return self.source.blocks(leaves.astype(np.int32))
