@@ -80,4 +80,4 @@ def make_link(rule: int, lanes: int) -> Any:
             if lane == 0:
                 bounds[kept], nearest[kept] = distances[start + gone], gone
 
-    return kernel(link, lanes)
+    return kernel(link)  # Told the block size, ptxas spills to fit more blocks.
