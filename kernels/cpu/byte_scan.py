@@ -116,8 +116,9 @@ def _fetch(panels: Panels, means: Means, position: int) -> None:
         for offset in range(0, panels.whole.shape[1] + 63, 64):
             prefetch(panels.whole[slot], offset)
     else:
-        for offset in range(0, means.values.strides[0] + 63, 64):
-            prefetch(means.values[slot], offset)
+        row = means.values[slot]
+        for offset in range(0, row.nbytes + 63, 64):
+            prefetch(row, offset)
 
 
 @shared
