@@ -7,7 +7,7 @@ import numba
 from numba.extending import overload
 
 from gpuhc.kernels.cache import KernelCache, fingerprint
-from gpuhc.kernels.cpu.compiler import HelperCompiler, KernelCompiler
+from gpuhc.kernels.compiler import HelperCompiler, KernelCompiler
 
 Kernel = Callable[..., Any]
 

@@ -31,7 +31,7 @@ def update(
     share_a = size_a / (size_a + size_b) if by_size else 0.5
     share_b = size_b / (size_a + size_b) if by_size else 0.5
     value = share_a * to_a + share_b * to_b
-    if rule >= CENTROID:
+    if (rule == CENTROID) | (rule == MEDIAN):
         return value - share_a * share_b * between
     # Clamped, so that rounding neither breaks a tie nor brings the union closer than its parts.
     value = value if value < high else high

@@ -45,7 +45,7 @@ def current_value(graph: Graph, edge: Record, mass: float) -> float:
 @shared
 def _entry_for(graph: Graph, hub: int, number: int) -> Entry:
     edge = graph.edges[number]
-    other = graph.clusters[other_end(edge, hub)]
+    other: Record = graph.clusters[other_end(edge, hub)]
     key = (edge.value - graph.limit) * (edge.mass / other.size) if defers(graph) else 0.0
     return key, edge.value, float(other.first), float(number)
 
@@ -66,7 +66,8 @@ def _probe(graph: Graph, hub: int, other: int) -> Any:
 
 @shared
 def find_edge(graph: Graph, hub: int, other: int) -> int:
-    return graph.table[_probe(graph, hub, other)]
+    place: int = _probe(graph, hub, other)
+    return graph.table[place]
 
 
 @shared

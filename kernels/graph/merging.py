@@ -40,8 +40,9 @@ _MOST_FETCHED = 1024
 
 @shared
 def _offer(graph: Graph, slot: int, edge: Record) -> None:
-    cluster, partner = graph.clusters[slot], other_end(edge, slot)
-    other = graph.clusters[partner]
+    cluster: Record = graph.clusters[slot]
+    partner = other_end(edge, slot)
+    other: Record = graph.clusters[partner]
     value = hubs.current_value(graph, edge, cluster.size * other.size)
     is_nearer = value < cluster.bound or (
         value == cluster.bound and other.first < cluster.partner_first
@@ -114,7 +115,7 @@ def _gather(graph: Graph, slot: int, partner: int, count: int, is_kept: bool) ->
         if edge.a == DEAD:
             continue
         third = other_end(edge, slot)
-        other = graph.clusters[third]
+        other: Record = graph.clusters[third]
         value, place = hubs.current_value(graph, edge, cluster.size * other.size), other.mark
         if third == np.uint64(partner):
             edge.a = DEAD

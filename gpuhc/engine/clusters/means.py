@@ -47,7 +47,7 @@ class ClusterMeans(DenseRows):
         )
         self._index: Index | None = None
         self.origin = ClusterMeans, (points, sizes.copy(), kind, halves, spare_slots)
-        self.log: list[tuple[HostArray, HostArray, int]] = []
+        self.log: list[tuple[HostArray, HostArray, int | None]] = []
 
     def recipe(self) -> Recipe | None:
         return self.origin

@@ -1,4 +1,4 @@
-"""Numba's compiler, without the work that our kernels do not need.
+"""Numba's compiler for the CPU, without the work that our kernels do not need.
 
 Numba optimises each helper twice and turns it into machine code, only to inline its IR into the
 caller and do all that again. Here a helper stays IR, and only whole kernels are optimised.
