@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 
@@ -22,6 +23,13 @@ def _same_schedule_in_any_order_of_tests():
         from tests.cuda.emulator import gpu
 
         gpu.order.seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _no_figures_left_open():
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
 
 
 def pytest_configure():

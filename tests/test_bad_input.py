@@ -95,7 +95,7 @@ def test_data_of_the_wrong_kind(y, error, message):
         ({"method": "wart"}, ValueError, "Unknown method 'wart'.*ward"),
         ({"method": None}, TypeError, "method must be"),
         ({"metric": "euclidian"}, ValueError, "Unknown metric"),
-        ({"method": "ward", "metric": "cosine"}, ValueError, "method='average'.*unit length"),
+        ({"method": "ward", "metric": "cosine"}, ValueError, 'method="average".*unit length'),
         ({"method": "centroid", "metric": "cityblock"}, ValueError, "Euclidean metric only"),
         ({"metric": "minkowski", "p": 0}, ValueError, "p must be"),
         ({"p": 3}, ValueError, "minkowski"),

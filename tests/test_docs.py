@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -20,7 +19,6 @@ def examples(name):
 def test_a_pages_examples_run_in_order(name, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(examples(name)), name, "exec"), {})
-    plt.close("all")
 
 
 @pytest.mark.parametrize("name", PAGES)

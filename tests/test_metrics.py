@@ -347,14 +347,14 @@ def test_refusals(name, rows, message, backend):
 def test_methods_on_means_take_euclidean_only(method):
     X = rows_for("euclidean", 9, 3)
     for name in {*NAMES} - {"euclidean"}:
-        with pytest.raises(ValueError, match=r"method='average'.*unit length"):
+        with pytest.raises(ValueError, match=r'method="average".*unit length'):
             gpuhc.linkage(X, method, name, p=power(name))
     same = gpuhc.linkage(X, method, "minkowski", p=2)
     np.testing.assert_array_equal(same, gpuhc.linkage(X, method))
 
 
 def test_a_metric_that_cannot_skip_missing_values_says_so():
-    with pytest.raises(ValueError, match=r"spearman distance cannot skip.*missing='drop'"):
+    with pytest.raises(ValueError, match=r'spearman distance cannot skip.*missing="drop"'):
         pairwise([[1, 2, NAN], [3, 1, 2]], "spearman")
 
 
@@ -369,5 +369,5 @@ def test_a_metric_that_cannot_skip_missing_values_says_so():
     ],
 )
 def test_bad_arguments(name, p, error):
-    with pytest.raises(error, match=r"^(p|metric) "):
+    with pytest.raises(error, match=r"^(p|metric)[ =]"):
         gpuhc.pdist([[1, 2], [3, 1]], name, p=p)

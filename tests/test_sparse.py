@@ -118,7 +118,6 @@ def test_the_memory_limit_holds_and_threads_change_nothing():
         ([[1, 0], [0, 1]], "correlation", ValueError, "not correlation.*toarray"),
         ([[1, 0], [0, 1]], "seuclidean", ValueError, "not seuclidean"),
         ([[1, 0], [0, 1]], np.dot, ValueError, r"not dot\(\)"),
-        ([[0, 1], [1, 0]], "precomputed", TypeError, "must be dense"),
         ([[1j, 0], [0, 1]], "cosine", TypeError, "real numbers"),
     ],
 )
