@@ -1,6 +1,7 @@
 """The manual's examples run as they are printed, and its links lead somewhere."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ def examples(name):
 @pytest.mark.parametrize("name", [n for n in PAGES if examples(n) and n not in NOT_RUN_HERE])
 def test_a_pages_examples_run_in_order(name, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "gpuhc/cli/data", "gpuhc/cli/data")
     exec(compile("\n".join(examples(name)), name, "exec"), {})
 
 

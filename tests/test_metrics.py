@@ -159,7 +159,7 @@ def test_the_logarithm_and_the_power():
 
 @pytest.mark.parametrize("scale", [1e200, 1e-200])
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if name not in ("haversine", "sqeuclidean")]
+    "name", [name for name in NAMES if name not in ("haversine", "km", "sqeuclidean")]
 )
 def test_huge_and_tiny_values(name, scale):
     X, p = rows_for(name, 9, 4), power(name)
@@ -200,7 +200,7 @@ def test_parallel_rows_are_never_below_zero(name, backend):
 @pytest.mark.parametrize("name", NAMES)
 def test_types_and_layouts_give_the_result_of_float64(name):
     X = np.random.default_rng(0).integers(0, 200, (12, 4)) * (np.arange(48).reshape(12, 4) % 5 > 0)
-    X = X[:, :2] % 2 if name == "haversine" else X
+    X = X[:, :2] % 2 if METRICS[name].on_globe else X
     right = gpuhc.pdist(X.astype(np.float64), name, p=power(name))
     for form in (X.astype(np.uint8), X.astype(np.float16), np.asfortranarray(X), X.astype(">f8")):
         form.flags.writeable = False

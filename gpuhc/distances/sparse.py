@@ -25,11 +25,6 @@ _TILE_VALUES = 1 << 31
 
 
 def check_sparse(metric: Metric) -> None:
-    if metric.is_given:
-        raise TypeError(
-            "Distances must be dense: a sparse matrix leaves most of them unsaid. "
-            "If the missing ones are 0, pass y.toarray()."
-        )
     if not metric.formula.is_squared or metric.on_host or metric.transform not in (None, _UNIT):
         raise ValueError(
             f"Sparse rows take the cosine, euclidean and sqeuclidean metrics, not {metric.name}. "
