@@ -31,6 +31,15 @@ def make_measure(pair: Kernel) -> Kernel:
 
 
 @cache
+def on_rows(pair: Kernel) -> Kernel:
+    @shared
+    def distance(rows: tuple[DeviceArray, float], a: int, b: int) -> float:
+        return pair(rows[0][np.uint64(a)], rows[0][np.uint64(b)], rows[1])
+
+    return distance
+
+
+@cache
 def make_finish_product(kind: int, ending: int) -> Kernel:
     @shared
     def finish_product(

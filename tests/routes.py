@@ -9,6 +9,7 @@ from gpuhc.distances.methods import find_method
 from gpuhc.distances.metrics import find_metric
 from gpuhc.engine.build import build_linkage
 from gpuhc.engine.constraints import Constraints
+from gpuhc.engine.costs import BOXES
 from gpuhc.engine.plan import MATRIX, MEMBERS, SPANNING, SUMMARIES
 from gpuhc.support.settings import Settings
 
@@ -24,9 +25,11 @@ class Way:
     kdtree: bool = False
     # Where rounds never pay, the chain makes every merge.
     rounds: bool = True
+    boxes: bool = False
 
     def __str__(self):
         marks = {"matrix": self.largest_matrix, "kd": self.kdtree, "chain": not self.rounds}
+        marks["boxes"] = self.boxes
         return "-".join([self.route.split()[0], *(mark for mark, on in marks.items() if on)])
 
 
@@ -43,6 +46,8 @@ def ways(method, metric="euclidean"):
     if averages or method == "complete":
         found += [Way(MEMBERS, kdtree=kdtree) for kdtree in indexes]
         found.append(Way(MEMBERS, largest_matrix=12))
+    if boxes and method == "complete":
+        found += [Way(MEMBERS, largest_matrix=largest, boxes=True) for largest in (0, 12)]
     if (
         metric == "euclidean"
         if method in ON_SQUARES
@@ -67,6 +72,8 @@ def build(y, method, metric, way, backend, weights=None, side=11, threads=2, max
         "hub_rows": 2,
         "batch": 5,
     }
+    if way.boxes:
+        plan["store"] = BOXES
     settings = Settings(backend, threads, None, False, way.route, tuning, plan)
     return build_linkage(
         y, find_method(method), find_metric(metric), weights, settings, Constraints(max_height)

@@ -158,6 +158,7 @@ def test_a_matrix_that_thins_out_is_compacted(backend, monkeypatch, shape, metho
 )
 def test_chains_are_followed_within_a_kernel(backend, monkeypatch, method, metric, route):
     monkeypatch.setattr("gpuhc.engine.algorithms.lists._LONE_MERGES", -1)
+    way = Way(route, width=8, boxes=method == "complete")
     for shape in ("growing gaps", "grid", "hub"):
         X = SHAPES[shape](np.random.default_rng(0), 150)[:, :3]
-        check_tree(build(X, method, metric, Way(route, width=8), backend), distances(X), method)
+        check_tree(build(X, method, metric, way, backend), distances(X), method)

@@ -16,6 +16,7 @@ from gpuhc.kernels import cells, farthest, means, rows
 from gpuhc.kernels.arrays import DeviceArray, HostArray
 from gpuhc.kernels.formulas import Formula
 from gpuhc.kernels.host.merges import finish_all
+from gpuhc.kernels.jit import Kernel
 from gpuhc.support.errors import Row
 from gpuhc.support.validation import RowError
 
@@ -101,6 +102,13 @@ class DenseRows(Source):
             if self.device.download(flags).any():
                 row, column = np.argwhere(~np.isfinite(self.device.download(out)))[0]
                 self._refuse_pair(rows.slots[row], columns.slots[column])
+
+    def point_distance(self) -> tuple[Kernel, Any] | None:
+        if self.formula.partial:
+            return None
+        if self.formula.is_squared:
+            return means.mean_distance, self.means
+        return cells.on_rows(self.formula.pair), (self.values, self.formula.parameter)
 
     def fold_tile(self, rows: Piece, columns: Piece, largest: bool, out: DeviceArray) -> None:
         if largest:

@@ -11,6 +11,7 @@ from gpuhc.devices.kernels import Block
 from gpuhc.distances.source import Source, frozen, slots_up_to
 from gpuhc.kernels import cells
 from gpuhc.kernels.arrays import DeviceArray, HostArray
+from gpuhc.kernels.jit import Kernel
 from gpuhc.support.errors import Column, InputError, Row
 from gpuhc.support.keywords import keyword
 from gpuhc.support.validation import LARGEST_VALUE, on_host, rounding_slack
@@ -55,6 +56,9 @@ class GivenDistances(Source):
 
     def pairs(self, first: HostArray, second: HostArray) -> HostArray:
         return self.measure(cells.read_pair, (self.given,), first, second)
+
+    def point_distance(self) -> tuple[Kernel, Any] | None:
+        return cells.given_distance, self.given
 
     def fold_matrix(
         self,

@@ -128,6 +128,10 @@ class Source(Portable, ABC):
         """Fill a whole matrix, with inf on its diagonal, if there is a quicker way than tiles."""
         return False
 
+    def point_distance(self) -> tuple[Kernel, Any] | None:
+        """distance(data, a, b) before the ending, for other kernels to call, and its `data`."""
+        return None
+
     def fold_tile(self, rows: Piece, columns: Piece, largest: bool, out: DeviceArray) -> None:
         """Add the weighted distances between two pieces to their groups' cells, or raise those."""
         tile = self.tile(rows.points, columns.points, "point tile")

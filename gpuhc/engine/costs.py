@@ -42,7 +42,7 @@ def costs_of(store: str, count: int, columns: int, largest: bool, stops_early: b
         return Costs(cell, 5000, candidate, 300 + columns, 0, _COMPILING * (columns >= 128))
     if store == BOXES:
         return Costs(100 * columns, 1000 + 200 * columns, 0, 500 * columns, 0, _COMPILING / 4)
-    whole_row, measuring = count * (1 + 0.02 * columns), (1500, 80 + columns / 2)
+    whole_row, measuring = count * (1 + 0.02 * columns), (1500, 40 + columns / 2)
     setting_up = count * whole_row * stops_early
     if store == MEMBERS_ALONE:
         # Below a height few lists run out. With none, searching again costs as much as the matrix.

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuhc.devices.choice import is_client
 from gpuhc.devices.kernels import Block
-from gpuhc.distances.given import GivenDistances
 from gpuhc.distances.listed import ListedPairs
 from gpuhc.distances.methods import Method
 from gpuhc.distances.source import Source, slots_up_to
@@ -18,10 +17,9 @@ from gpuhc.engine.clusters.means import ClusterMeans, kind_for
 from gpuhc.engine.constraints import Constraints
 from gpuhc.engine.loading import Opened
 from gpuhc.engine.plan import SUMMARIES, Job, routes_for
-from gpuhc.kernels import cells, means, rules
+from gpuhc.kernels import rules
 from gpuhc.kernels.arrays import HostArray
 from gpuhc.kernels.graph import measures, state
-from gpuhc.kernels.jit import Kernel
 from gpuhc.support.settings import Settings
 from gpuhc.support.validation import as_numbers, is_sparse, on_host
 
@@ -123,7 +121,7 @@ def _edges_of(connectivity: Any, opened: Opened) -> tuple[HostArray, HostArray]:
 
 
 def _by_members(source: Source, sizes: HostArray, method: Method, squares: bool) -> Measure:
-    distance, rows = _point_distance(source)
+    distance, rows = source.point_distance() or (measures.by_tiles_only, 0)
     count = source.count
     members = measures.Members(
         rows=rows,
@@ -138,18 +136,6 @@ def _by_members(source: Source, sizes: HostArray, method: Method, squares: bool)
         listed=np.empty(count, np.int32),
     )
     return Measure(measures.by_members(distance), members, partial(_fold_tiles, source, members))
-
-
-def _point_distance(source: Source) -> tuple[Kernel, Any]:
-    """A kernel for the distance between two points, and what it reads."""
-    if isinstance(source, GivenDistances):
-        return cells.given_distance, source.given
-    rows = source.dense_rows
-    if rows is None or rows.formula.partial:
-        return measures.by_tiles_only, 0
-    if rows.formula.is_squared:
-        return means.mean_distance, rows.means
-    return measures.on_rows(rows.formula.pair), (rows.values, rows.formula.parameter)
 
 
 def _fold_tiles(source: Source, members: measures.Members, graph: state.Graph) -> None:

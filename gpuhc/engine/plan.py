@@ -19,8 +19,8 @@ MATRIX, SUMMARIES, MEMBERS, SPANNING = "stored matrix", "summaries", "members", 
 # search's result; and one of a list that has room for the union of two.
 _ROW_BYTES, _FOUND_BYTES, _LIST_BYTES = 160, 20, 26
 _WIDTHS, _MOST_WIDTH = (16, 8, 4, 2), 256
-# Up to this many columns, boxes rule out most pairs of members.
-_BOXED_COLUMNS = 8
+# Up to this many columns boxes rule out most pairs of members, which pays from this many rows.
+_BOXED_COLUMNS, _BOXED_ROWS = 8, 16_000
 _WIDE_COLUMNS = 96
 # The most centroid merges that are checked at once.
 _MOST_BATCH = 1024
@@ -67,8 +67,9 @@ class Plan(NamedTuple):
     store: str = ""
     costs: Costs = costs.costs_of(costs.MEANS, 0, 0, False, False)
     ceiling: float = math.inf
-    # The lists' part of the whole time, for the progress bar.
+    # For the progress bar: the lists' part of the whole time, and the first search's of theirs.
     lists_share: float = 1.0
+    first_share: float = 0.0
 
     def width_among(self, clusters: int) -> int:
         return min(self.most_width, self.list_entries // clusters)
@@ -159,6 +160,7 @@ def _plan(job: Job, tuning: Tuning, route: str, reason: str, width: int, spare: 
         costs=prices,
         ceiling=job.ceiling,
         lists_share=_lists_share(job, store, largest_matrix),
+        first_share=0.7 if job.columns > 16 or store == costs.MEMBERS_ALONE else 0.15,
     )
 
 
@@ -166,7 +168,8 @@ def _store(job: Job, tuning: Tuning, route: str) -> str:
     has_means = job.dense and job.metric.formula.fits_boxes
     if route != MEMBERS:
         return costs.MEANS
-    if has_means and job.method.rule == rules.COMPLETE and job.columns <= _BOXED_COLUMNS:
+    boxes_pay = job.columns <= _BOXED_COLUMNS and job.count > _BOXED_ROWS
+    if has_means and job.method.rule == rules.COMPLETE and boxes_pay:
         return costs.BOXES
     bounds_pay = has_means and (not tuning.outruns_host or job.ceiling < math.inf)
     return costs.MEMBERS_WITH_MEANS if bounds_pay else costs.MEMBERS_ALONE
@@ -179,8 +182,12 @@ def _batch(job: Job) -> int:
 def _lists_share(job: Job, store: str, largest_matrix: int) -> float:
     if store in (costs.MEANS, costs.BOXES) or job.ceiling < math.inf:
         return 0.95
-    # The pass over all pairs of points comes later, unless the matrix has hardly any room.
-    return 0.5 if store == costs.MEMBERS_ALONE else min(0.05 + 4000 / job.count, 0.5)
+    # The pass over all pairs of points comes later. With little room, the lists go on for longer.
+    return (
+        0.5
+        if store == costs.MEMBERS_ALONE
+        else min(0.05 + 7000 / job.count + 300 / (largest_matrix + 1), 0.8)
+    )
 
 
 def _best_width(job: Job, route: str) -> int:

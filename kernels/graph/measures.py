@@ -67,15 +67,6 @@ def list_members(following: HostArray, slots: HostArray, out: HostArray) -> None
             count += 1
 
 
-@cache
-def on_rows(pair: Kernel) -> Kernel:
-    @shared
-    def distance(rows: tuple[HostArray, float], a: int, b: int) -> float:
-        return pair(rows[0][np.uint64(a)], rows[0][np.uint64(b)], rows[1])
-
-    return distance
-
-
 @shared
 def by_tiles_only(rows: int, a: int, b: int) -> float:
     return math.nan

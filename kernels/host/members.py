@@ -1,9 +1,14 @@
 """Clusters as linked lists of their points."""
 
-from typing import NamedTuple
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gpuhc.kernels.arrays import HostArray
-from gpuhc.kernels.jit import lean_jit
+from gpuhc.kernels.formulas import finish
+from gpuhc.kernels.jit import Kernel, lean_jit, shared
 
 
 class Roster(NamedTuple):
@@ -73,3 +78,32 @@ def list_pairs(
                 pairs[0, place], pairs[1, place], shares[place] = a, b, share * roster.weights[b]
                 place += 1
             a = roster.following[a]
+
+
+@cache
+def make_fold_pairs(distance: Kernel) -> Kernel:
+    @shared
+    def fold_pairs(
+        item: int,
+        roster: Roster,
+        data: Any,
+        ending: int,
+        largest: bool,
+        first: HostArray,
+        second: HostArray,
+        out: HostArray,
+    ) -> None:
+        """The mean or the largest distance between two clusters' members, with no list of pairs."""
+        a, total = first[item], -math.inf if largest else 0.0
+        while a >= 0:
+            b, share = second[item], roster.weights[a] / roster.totals[first[item]]
+            share /= roster.totals[b]
+            while b >= 0:
+                value = finish(ending, distance(data, a, b))
+                weight = share * roster.weights[np.uint64(b)]
+                total = max(total, value) if largest else total + weight * value
+                b = roster.following[np.uint64(b)]
+            a = roster.following[np.uint64(a)]
+        out[item] = total
+
+    return fold_pairs

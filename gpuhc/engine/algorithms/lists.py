@@ -43,8 +43,8 @@ def merge_on_lists(
     asked, searched_at = count, 0
     while True:
         standing = len(alive)
-        done = 0.6 + 0.4 * (1 - (standing / count) ** 2)
-        call.progress.window(*((done, 0.0) if lists.merged else (0.0, 0.6)))
+        done = plan.first_share + (1 - plan.first_share) * (1 - standing / count) ** 4
+        call.progress.window(*((done, 0.0) if lists.merged else (0.0, plan.first_share)))
         if len(queries):
             neighbors, is_exact = clusters.search(queries, alive, width, ceiling, stalled)
             lists.store(neighbors, is_exact)

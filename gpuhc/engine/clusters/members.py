@@ -110,7 +110,7 @@ class Members(BoundedClusters):
         return np.add.reduceat(distances * shares, starts)
 
     def _by_members(self, first: HostArray, second: HostArray, products: HostArray) -> HostArray:
-        batch = max(self.call.side**2 // (16 if self.device.is_host else 4), 1)
+        batch = max(self.call.side**2 // 4, 1)
         large = products > min(_LISTED_VALUES // (self.columns + 8), batch)
         values, listed = np.empty(len(first)), np.flatnonzero(~large)
         starts = np.concatenate([[0], products[listed].cumsum()])
@@ -127,7 +127,17 @@ class Members(BoundedClusters):
             rows, columns = (self.blocks(side[index : index + 1])[0] for side in (first, second))
             values[index] = self.device.download(self.tile(rows, columns))[0, 0]
 
-        self.device.each(by_pairs, group_blocks(starts, batch))
+        # The lists of members are the host's, so only the host can read them within a kernel.
+        if self.device.is_host and len(listed) and (direct := self.source.point_distance()):
+            folds, cost = np.empty(len(listed)), starts[-1] / len(listed) * (self.columns + 16)
+            fixed = self.roster, direct[1], self.source.ending, self.largest
+            kernel = members.make_fold_pairs(direct[0])
+            self.device.for_each(
+                kernel, len(folds), *fixed, first[listed], second[listed], folds, cost=cost
+            )
+            values[listed] = folds
+        else:
+            self.device.each(by_pairs, group_blocks(starts, batch))
         self.device.each(by_tiles, np.flatnonzero(large).tolist())
         return values
 
