@@ -51,10 +51,11 @@ def fold_farthest(
         products, norm = tile[np.uint64(row), left:right], rows.norms[np.uint64(row)]
         for column in range(len(norms)):
             upper = (norm + norms[column]) * raised - 2.0 * np.float64(products[column])
-            if not upper <= second:
-                second = min(upper, highest)
-                if not upper <= highest:
-                    highest, chosen = upper, (row, column)
+            # No branch here could be predicted, so there is none. NaN counts as the highest.
+            is_highest = not upper <= highest
+            lower = highest if is_highest else upper
+            second = second if second >= lower else lower
+            highest, chosen = (upper, (row, column)) if is_highest else (highest, chosen)
     for turn in range(2):
         for row in range(top, bottom) if turn else range(chosen[0], chosen[0] + 1):
             for column in range(len(norms)) if turn else range(chosen[1], chosen[1] + 1):

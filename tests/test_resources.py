@@ -113,7 +113,7 @@ def test_a_job_too_big_for_the_machine_is_refused_at_once():
         (10**6, 3, "ward", "euclidean", SUMMARIES),
         (10**6, 384, "average", "cosine", SUMMARIES),
         (10**6, 384, "centroid", "euclidean", SUMMARIES),
-        (10**4, 384, "centroid", "euclidean", SUMMARIES),
+        (10**4, 384, "centroid", "euclidean", MATRIX),
         (10**6, 8, "complete", "euclidean", MEMBERS),
         (10**6, 16, "average", "jaccard", MEMBERS),
         (10**6, 16, "single", "jaccard", SPANNING),

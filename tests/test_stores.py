@@ -10,6 +10,7 @@ from scipy.cluster import hierarchy
 from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.distances import observations
 from gpuhc.distances.metrics import find_metric
+from gpuhc.engine import routes
 from gpuhc.engine.algorithms import closest_pair
 from gpuhc.engine.loading import open_distances
 from gpuhc.engine.plan import MEMBERS, SUMMARIES
@@ -162,3 +163,16 @@ def test_chains_are_followed_within_a_kernel(backend, monkeypatch, method, metri
     for shape in ("growing gaps", "grid", "hub"):
         X = SHAPES[shape](np.random.default_rng(0), 150)[:, :3]
         check_tree(build(X, method, metric, way, backend), distances(X), method)
+
+
+def test_lists_run_dry_before_a_given_matrix_is_copied(monkeypatch):
+    square_matrix, sides = routes.square_matrix, []
+
+    def watched(source, slots, *rest):
+        sides.append(len(slots))
+        return square_matrix(source, slots, *rest)
+
+    monkeypatch.setattr(routes, "square_matrix", watched)
+    y = gpuhc.pdist(np.random.default_rng(0).normal(size=(4000, 3)))
+    gpuhc.linkage(y, "average")
+    assert 0 < sides[0] < 1500

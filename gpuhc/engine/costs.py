@@ -30,7 +30,7 @@ class Costs(NamedTuple):
         return alive * alive * self.cell + self.setting_up
 
     def lists(self, alive: int, count: int, queries: int, rounds: int, measures: int) -> float:
-        searching = queries * (self.query + alive * self.candidate)
+        searching = queries * (self.query + alive * self.candidate) if queries else 0.0
         measuring = measures * (self.measure + (count / max(alive, 1)) ** 2 * self.member_pair)
         return searching + measuring + rounds * _ROUND
 

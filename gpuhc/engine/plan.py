@@ -256,7 +256,7 @@ def _search_handicap(job: Job, tuning: Tuning) -> float:
     if job.method.rule == rules.SINGLE:
         return (1, 1, 3, 1)[width]
     if job.method.inverts:
-        return (1, 1, 8, 8)[width]
+        return (1, 1, 15, 30)[width]
     if SUMMARIES not in routes_for(job):
         return (3, 5, 12, 12)[width]
     return (1, 1, 6, 12 if job.method.squares else 6)[width]

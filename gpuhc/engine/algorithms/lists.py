@@ -55,7 +55,9 @@ def merge_on_lists(
             effort = _settle(lists, clusters, lists.pair_lowest(alive), standing)
         alive = lists.open_among(alive)
         matrix = costs.matrix(len(alive))
-        cost = costs.lists(len(alive), count, len(queries) + _LEAST_WINDOW, *effort[:2])
+        # The first search is no loss. Lists that have run dry need at least one more.
+        searched = len(queries) * (standing < count) + _LEAST_WINDOW * (not len(effort.window))
+        cost = costs.lists(len(alive), count, searched, effort.rounds, effort.measures)
         loss = max(loss + cost + matrix - costs.matrix(standing), 0.0)
         is_better = len(alive) <= plan.small_matrix or loss > _PATIENCE * matrix
         if len(alive) <= 1 or (is_better and len(alive) <= plan.largest_matrix):
