@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 
+import gpuhc
 from gpuhc.devices.cpu.device import CpuDevice
 from gpuhc.distances import observations
 from gpuhc.distances.metrics import find_metric
