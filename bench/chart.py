@@ -33,7 +33,7 @@ def draw(lines: Sequence[Line], path: Path) -> None:
             axes.annotate(text, (seconds, row), (7 * away, -3), color=color, size=9, **place)
     times = [seconds for line in lines for seconds in (line.seconds, line.peer_seconds)]
     axes.set_yticks(range(len(lines)), [line.job for line in lines], size=9)
-    axes.set(xlim=(min(times) / 8, max(times) * 40), ylim=(len(lines) - 0.4, -0.6))
+    axes.set(xlim=(min(times) / 25, max(times) * 40), ylim=(len(lines) - 0.4, -0.6))
     axes.xaxis.set_major_formatter("{x:,g}")
     axes.tick_params(left=False)
     axes.spines[["left", "top", "right"]].set_visible(False)
