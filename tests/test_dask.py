@@ -1,5 +1,6 @@
 """The Dask backend, on a real cluster of worker processes."""
 
+import concurrent.futures.thread
 import gc
 import os
 import pickle
@@ -228,6 +229,19 @@ def test_ctrl_c_stops_the_tasks(client, passes, monkeypatch):
         signal.signal(signal.SIGINT, previous)
     wait_until(lambda: is_clean(client))
     assert held.traceback
+
+
+def test_a_workers_call_can_be_collected_while_executors_are_locked():
+    before = set(threading.enumerate())
+    calls = [replica.WorkerCall(replica.Terms("any", replica.version(), True, True))]
+    (serving,) = [t for t in set(threading.enumerate()) - before if t.name == "gpuhc-worker"]
+    collecting = threading.Thread(target=calls.clear, daemon=True)
+    # Every `submit` holds this lock, and the collector can start in the middle of one.
+    with concurrent.futures.thread._global_shutdown_lock:
+        collecting.start()
+        for thread in (collecting, serving):
+            thread.join(30)
+            assert not thread.is_alive()
 
 
 def test_estimators_take_a_client_and_pickle_without_it(client, passes):

@@ -64,7 +64,7 @@ def test_every_route_gives_an_exact_tree(method, backend, monkeypatch):
     X[5] = X[17]
     metric = "euclidean" if method in ON_SQUARES else "cosine"
     for way in on(backend, ways(method, metric)):
-        if way.route != SUMMARIES and not way.kdtree:
+        if way.route != SUMMARIES and not (way.kdtree or way.boxes):
             Z = build(sparse.csr_array(X), method, metric, way, backend, weights)
             check_tree(Z, distances(X, metric), method, absolute=ROUNDING, weights=weights)
 

@@ -5,11 +5,12 @@ import importlib.metadata
 import pickle
 import weakref
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 from distributed import get_worker
@@ -109,13 +110,18 @@ class WorkerCall:
 
     def __init__(self, terms: Terms) -> None:
         self.terms, self.is_stopped = terms, False
-        self._thread, self._known = ThreadPoolExecutor(1, "gpuhc-worker"), dict[Any, Any]()
+        self._requests, self._known = SimpleQueue[Any](), dict[Any, Any]()
         self._applied = 0
-        weakref.finalize(self, _close, self._thread, self._known).atexit = False
+        served = self._requests, self._known
+        Thread(target=_serve, args=served, name="gpuhc-worker", daemon=True).start()
+        # The collector may run this while any lock is held, and only this queue's `put` takes none.
+        weakref.finalize(self, self._requests.put, None).atexit = False
         _OPEN.add(self)
 
     def run(self, updates: tuple[Update, ...], part: Part, threads: int) -> bytes:
-        return self._thread.submit(self._run, updates, part, threads).result()
+        answer = Future[bytes]()
+        self._requests.put((answer, partial(self._run, updates, part, threads)))
+        return answer.result()
 
     def _heed(self, _: float) -> None:
         if self.is_stopped:  # Nobody else can stop a thread.
@@ -149,10 +155,22 @@ def _clear(known: dict[Any, Any]) -> None:
     known.clear()
 
 
-def _close(thread: ThreadPoolExecutor, known: dict[Any, Any]) -> None:
-    with suppress(RuntimeError):  # Python is shutting down.
-        thread.submit(_clear, known)
-    thread.shutdown(wait=False)
+def _serve(requests: SimpleQueue[Any], known: dict[Any, Any]) -> None:
+    """Until the request None. It keeps no request, which would keep its `WorkerCall` alive."""
+    while _answer(requests.get()):
+        pass
+    _clear(known)
+
+
+def _answer(request: tuple[Future[bytes], Callable[[], bytes]] | None) -> bool:
+    if request is None:
+        return False
+    answer, work = request
+    try:
+        answer.set_result(work())
+    except BaseException as error:
+        answer.set_exception(error)
+    return True
 
 
 class Replica:
